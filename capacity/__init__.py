@@ -1,0 +1,1 @@
+"""What Scaleway offers and allows: catalog, prices, quota, stock and live pools."""

@@ -1,0 +1,1 @@
+"""The rules, and the CrossGuard packs that apply them to any Pulumi stack."""

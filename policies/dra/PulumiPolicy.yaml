@@ -1,0 +1,6 @@
+version: 0.1.0
+runtime:
+  name: python
+  options:
+    toolchain: pip
+    virtualenv: ../../.venv

@@ -1,0 +1,43 @@
+"""The entry points: pick the command, run it, and turn known failures into one message and exit 2."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from capacity.errors import UserError
+from capacity.text import printable
+
+COMMANDS = ("check", "account", "gpus", "doctor", "cost", "fit", "adopt", "init", "packs", "sandbox")
+
+
+def main() -> None:
+    _run(sys.argv[1:])
+
+
+def check_gpu_availability() -> None:
+    _run(["gpus", *sys.argv[1:]])
+
+
+def _run(arguments: list[str]) -> None:
+    try:
+        _application(arguments)(arguments, prog_name="poolctl")
+    except UserError as error:
+        print("error: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        sys.exit(2)
+
+
+def _application(arguments: list[str]) -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    application.callback(help="Check and operate GPU and CPU pools on Scaleway Kapsule.")(lambda: None)
+    # Loading every command would cost more than running most of them.
+    asked_for = [name for name in COMMANDS if name in arguments[:1]]
+    for name in asked_for or COMMANDS:
+        command = import_module(f"poolctl.commands.{name}").command
+        if isinstance(command, typer.Typer):
+            application.add_typer(command, name=name)
+        else:
+            application.command(name)(command)
+    return application

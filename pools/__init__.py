@@ -1,0 +1,1 @@
+"""Typed Pulumi components for a Kapsule cluster and its pools."""

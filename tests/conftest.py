@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def no_real_account(monkeypatch):
+    """Whatever a test does, it meets neither the developer's credentials nor Scaleway's API."""
+    for name in [name for name in os.environ if name.startswith("SCW_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SCW_API_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("SCW_CONFIG_PATH", os.devnull)
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """Real API replies. They are under Scaleway's own licences, so they are kept outside the repository."""
+    folder = Path(os.environ.get("SCALEWAY_RECORDINGS", ROOT.parent / "shared/reference/scaleway-data"))
+    if not folder.is_dir():
+        pytest.skip(f"no recorded API replies in {folder}; set SCALEWAY_RECORDINGS")
+    return folder
+
+
+@pytest.fixture
+def cloud():
+    from poolctl.sandbox.cloud import Cloud
+
+    return Cloud.open()
+
+
+@pytest.fixture
+def api(cloud, no_real_account, monkeypatch):
+    from poolctl.sandbox.cloud import serve
+
+    with serve(cloud) as api:
+        for name, value in api.environment.items():
+            monkeypatch.setenv(name, value)
+        yield api
