@@ -1,0 +1,54 @@
+"""What is on offer: Instance types, Kubernetes versions and control planes."""
+
+import csv
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import yaml
+
+from poolctl.sandbox.cloud.wire import Json
+
+HERE = Path(__file__).parent
+OFFERS = yaml.safe_load((HERE / "kapsule.yaml").read_text())
+GB, GIB = 10**9, 2**30
+
+
+def commercial(node_type: str) -> str:
+    return node_type.upper().replace("_", "-")
+
+
+def server_types() -> dict[str, Json]:
+    """Each type as the API gives it, plus the `zones` that sell it and what differs `in_zone`."""
+    lines = (HERE / "catalog.csv").read_text().splitlines()
+    return {row["type"]: _server_type(row) for row in csv.DictReader(lines[1:])}
+
+
+def _server_type(row: dict[str, str]) -> Json:
+    zones = [zone.partition("=") for zone in row["zones"].split()]
+    gpu = {"gpu_manufacturer": "NVIDIA", "gpu_name": row["gpu_name"], "gpu_memory": int(row["gpu_gib"]) * GIB}
+    return {
+        "alt_names": [],
+        "arch": "x86_64",
+        "ncpus": int(row["vcpus"]),
+        "ram": int(row["ram_gib"]) * GIB,
+        "gpu": int(row["gpus"]),
+        "gpu_info": gpu if row["gpu_name"] else None,
+        "hourly_price": float(row["hourly_price"]),
+        "volumes_constraint": {"min_size": 0, "max_size": int(row["local_disk_gb"]) * GB},
+        "scratch_storage_max_size": int(row["scratch_gb"]) * GB,
+        "end_of_service": False,
+        "zones": [zone for zone, _, _ in zones],
+        "in_zone": {zone: {"hourly_price": float(price)} for zone, _, price in zones if price},
+    }
+
+
+def versions(today: date | None = None) -> dict[str, Json]:
+    """The real dates until the oldest version closes; then all move on by whole years, so none ever does."""
+    today = today or datetime.now(UTC).date()
+    first = min(dates["deprecated_at"] for dates in OFFERS["versions"].values())
+    years = max(0, today.year - first.year + (today >= first.replace(year=today.year)))
+    return {
+        name: {key: f"{day.replace(year=day.year + years)}T00:00:00Z" for key, day in dates.items()}
+        | {"released_at": f"{dates['released_at']}T00:00:00Z"}
+        for name, dates in OFFERS["versions"].items()
+    }

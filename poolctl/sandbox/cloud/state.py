@@ -1,0 +1,253 @@
+"""The simulated account: what it holds, and what becomes of a node that a pool asks for."""
+
+import json
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any
+from uuid import uuid4
+
+from capacity.errors import UserError
+from poolctl.sandbox.cloud import catalog, objects, seed
+from poolctl.sandbox.cloud.catalog import commercial
+from poolctl.sandbox.cloud.objects import OWNER, new
+from poolctl.sandbox.cloud.wire import Json, Refusal, where
+
+KINDS = ("cluster", "pool", "node", "vpc", "private_network", "gateway", "gateway_ip", "gateway_network")
+SAVED = (*(f"{kind}s" for kind in KINDS), "servers", "acls", "quota", "stock", "catalog", "versions")
+KUBECONFIG = """\
+apiVersion: v1
+kind: Config
+clusters: [{{name: sandbox, cluster: {{server: "https://127.0.0.1:1"}}}}]
+users: [{{name: admin, user: {{token: "{token}"}}}}]
+contexts: [{{name: sandbox, context: {{cluster: sandbox, user: admin}}}}]
+current-context: sandbox
+"""
+
+
+def in_zone(value: Any, zone: str) -> Any:
+    """A quota or a stock level is one value for every zone, or a mapping from zone to value."""
+    return value.get(zone) if isinstance(value, dict) else value
+
+
+class Cloud:
+    """Objects are kept by id, in the form that the API sends. Every change settles at once."""
+
+    def __init__(self) -> None:
+        self.quota: dict[str, Any] = {}
+        self.stock: dict[str, Any] = {}
+        self.catalog = catalog.server_types()
+        self.versions = catalog.versions()
+        self.servers: dict[str, Json] = {}  # those that are not Kapsule nodes
+        self.clusters: dict[str, Json] = {}
+        self.acls: dict[str, list[Json]] = {}  # by cluster
+        self.pools: dict[str, Json] = {}
+        self.nodes: dict[str, Json] = {}
+        self.vpcs: dict[str, Json] = {}
+        self.private_networks: dict[str, Json] = {}
+        self.gateways: dict[str, Json] = {}
+        self.gateway_ips: dict[str, Json] = {}
+        self.gateway_networks: dict[str, Json] = {}
+        self.seeded_ids: set[str] = set()
+        self.kubeconfig = KUBECONFIG.format(token=secrets.token_hex(24))
+        self.on_change: Callable[[], None] | None = None  # runs under the lock
+        self.lock = RLock()
+        self._state_file: Path | None = None
+        self._open_writes = 0
+
+    @classmethod
+    def open(
+        cls, state_file: Path | None = None, *, scenario: str = "default", account: Path | None = None
+    ) -> "Cloud":
+        cloud = cls()
+        if state_file and state_file.exists():
+            cloud._load(state_file)
+        else:
+            seed.from_account(cloud, account) if account else seed.from_scenario(cloud, scenario)
+            cloud.seeded_ids = {key for kind in KINDS for key in cloud.table(kind)}
+        cloud._state_file = state_file
+        cloud.save()
+        return cloud
+
+    def _load(self, path: Path) -> None:
+        try:
+            saved = json.loads(path.read_bytes())
+            self.seeded_ids = set(saved["seeded_ids"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path} is not a sandbox's state. Remove its folder to start again.") from error
+        vars(self).update({name: saved[name] for name in SAVED if name in saved})
+
+    def save(self) -> None:
+        """Write the state file. Offers that are as shipped stay out of it, so that they do not age there."""
+        if self._state_file:
+            with self.lock:
+                fresh = vars(Cloud())
+                state = {name: vars(self)[name] for name in SAVED if vars(self)[name] != fresh[name]}
+                draft = self._state_file.with_suffix(".draft")
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                draft.write_text(json.dumps(state | {"seeded_ids": sorted(self.seeded_ids)}, default=str))
+                draft.replace(self._state_file)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the lock for a change; when the outermost one ends well, save it and announce it."""
+        with self.lock:
+            self._open_writes += 1
+            try:
+                yield
+            finally:
+                self._open_writes -= 1
+            if not self._open_writes:
+                self._link()
+                self.save()
+                if self.on_change:
+                    self.on_change()
+
+    def _link(self) -> None:
+        for vpc in self.vpcs.values():
+            vpc["private_network_count"] = len(where(self.private_networks.values(), vpc_id=vpc["id"]))
+        for key, gateway in self.gateways.items():
+            gateway["gateway_networks"] = where(self.gateway_networks.values(), gateway_id=key)
+            gateway["ipv4"] = next(iter(where(self.gateway_ips.values(), gateway_id=key)), None)
+
+    def table(self, kind: str) -> dict[str, Json]:
+        table: dict[str, Json] = getattr(self, f"{kind}s")
+        return table
+
+    def find(self, kind: str, key: str, place: str) -> Json:
+        found = self.table(kind).get(key)
+        if not found or not found.get("region", found.get("zone")).startswith(place):
+            raise Refusal(404, "not_found", "resource is not found", resource=kind, resource_id=key)
+        return found
+
+    def add(self, kind: str, /, **fields: Any) -> Json:
+        made = new(kind, **fields)
+        with self.writing():
+            self.table(kind)[made["id"]] = made
+        return made
+
+    def pool(self, name: str) -> Json:
+        (pool,) = where(self.pools.values(), name=name)
+        return pool
+
+    def is_empty(self) -> bool:
+        """A project's default VPC is Scaleway's, and does not count."""
+        return all(item.get("is_default") for kind in KINDS for item in self.table(kind).values())
+
+    def add_server(self, commercial_type: str, zone: str = "fr-par-2", **fields: Any) -> Json:
+        own = {"name": "standalone", "commercial_type": commercial(commercial_type), "zone": zone}
+        return self.add("server", **objects.server(**own | fields))
+
+    def add_network(self, region: str = "fr-par", subnets: list[str] | None = None, **fields: Any) -> Json:
+        with self.writing():
+            if "vpc_id" not in fields:
+                fields["vpc_id"] = self.add("vpc", name=fields.get("name"), region=region, **OWNER)["id"]
+            network = self.add("private_network", **OWNER | fields, region=region)
+            count = len(self.private_networks)
+            own = {6 if ":" in cidr else 4: cidr for cidr in subnets or []}
+            ranges = {4: f"172.{16 + count // 64}.{count % 64 * 4}.0/22", 6: f"fd00:0:0:{count:x}::/64"} | own
+            parent = {name: network[name] for name in ("project_id", "vpc_id", "region")}
+            network["subnets"] = [
+                new("subnet", subnet=cidr, private_network_id=network["id"], **parent)
+                for cidr in ranges.values()
+            ]
+            return network
+
+    def add_gateway(self, zone: str = "fr-par-2", ip_id: str | None = None, **fields: Any) -> Json:
+        with self.writing():
+            gateway = self.add("gateway", **OWNER | fields, zone=zone)
+            address = self.gateway_ips[ip_id] if ip_id else self.add("gateway_ip", zone=zone, **OWNER)
+            address["gateway_id"] = gateway["id"]
+            return gateway
+
+    def attach(self, gateway_id: str, private_network_id: str, **fields: Any) -> Json:
+        ends = {"gateway_id": gateway_id, "private_network_id": private_network_id}
+        own = {"zone": self.gateways[gateway_id]["zone"], "ipam_ip_id": str(uuid4())}
+        return self.add("gateway_network", **ends | own | fields)
+
+    def add_cluster(self, name: str, **fields: Any) -> Json:
+        with self.writing():
+            region = fields.setdefault("region", "fr-par")
+            if "private_network_id" not in fields:
+                fields["private_network_id"] = self.add_network(region, name=name)["id"]
+            cluster = self.add("cluster", **OWNER | fields, name=name)
+            cluster.setdefault("cluster_url", f"https://{cluster['id']}.api.k8s.invalid:6443")
+            cluster.setdefault("dns_wildcard", f"*.{cluster['id']}.nodes.k8s.invalid")
+            cluster.setdefault("commitment_ends_at", cluster["created_at"])
+            self.set_acl(cluster, [{"ip": "0.0.0.0/0"}])
+            return cluster
+
+    def set_acl(self, cluster: Json, rules: list[Json]) -> None:
+        blank = {"region": "", "description": ""}
+        self.acls[cluster["id"]] = [objects.update({"id": str(uuid4())} | blank, rule) for rule in rules]
+
+    def add_pool(self, cluster_id: str, name: str, node_type: str, **fields: Any) -> Json:
+        """Skips the API's checks on a request, but the pool's nodes meet quota and stock like any other."""
+        with self.writing():
+            cluster = self.clusters[cluster_id]
+            size = fields.get("size", fields.get("min_size", 0))
+            pool = {
+                "size": size,
+                "min_size": size,
+                "max_size": max(size, 1),
+                "zone": f"{cluster['region']}-2",
+            }
+            pool |= {key: cluster[key] for key in ("region", "version", "private_network_id")}
+            pool |= {"cluster_id": cluster_id, "name": name, "node_type": node_type.lower().replace("-", "_")}
+            pool = self.add("pool", **pool | fields)
+            cluster["status"] = "ready"
+            self.settle(pool)
+            return objects.update(pool, {key: fields.get(key) for key in ("status", "error_message")})
+
+    def scale(self, pool_name: str, size: int) -> None:
+        """Resize a pool, as the autoscaler would."""
+        with self.writing():
+            self.settle(objects.update(self.pool(pool_name), {"size": size}))
+
+    def settle(self, pool: Json) -> None:
+        """Give the pool as many nodes as its size. Failed nodes go first, and are never retried."""
+        nodes = sorted(where(self.nodes.values(), pool_id=pool["id"]), key=lambda n: n["status"] != "ready")
+        for node in nodes[pool["size"] :]:
+            del self.nodes[node["id"]]
+        for _ in range(pool["size"] - len(nodes)):
+            self._add_node(pool)
+        failed = where(self.nodes.values(), pool_id=pool["id"], status="creation_error")
+        pool["status"] = "warning" if failed else "ready"
+
+    def _add_node(self, pool: Json) -> None:
+        error, cluster = self._obstacle(pool), self.clusters[pool["cluster_id"]]
+        node = self.add("node", region=pool["region"], cluster_id=cluster["id"], pool_id=pool["id"])
+        node["name"] = f"scw-{cluster['name'][:17]}-{pool['name'][:17]}-{node['id'][:6]}".lower()
+        if error:
+            node["error_message"] = error
+        else:
+            node["status"], node["conditions"] = "ready", {"Ready": "True"}
+            node["provider_id"] = f"scaleway://instance/{pool['zone']}/{uuid4()}"
+            node["public_ip_v4"] = None if pool["public_ip_disabled"] else f"192.0.2.{len(self.nodes) % 256}"
+
+    def _obstacle(self, pool: Json) -> str | None:
+        kind, zone = commercial(pool["node_type"]), pool["zone"]
+        limit = in_zone(self.quota.get(kind), zone)
+        if (
+            isinstance(limit, int)
+            and (used := len(where(self.instances(zone), commercial_type=kind))) >= limit
+        ):
+            return f"Quota exceeded on cp_servers_type_{kind.replace('-', '_')} {used}/{limit}"
+        if in_zone(self.stock.get(kind), zone) == "shortage":
+            return f"{kind} is out of stock in {zone}"
+        return None
+
+    def instances(self, zone: str) -> list[Json]:
+        """What the Instance API sees: standalone servers, and each node that got a server."""
+        found = list(self.servers.values())
+        for node in self.nodes.values():
+            if node["provider_id"] and node["status"] != "creation_error":
+                pool = self.pools[node["pool_id"]]
+                tags = [f"kapsule={node['cluster_id']}", f"pool={pool['id']}", f"pool-name={pool['name']}"]
+                tags += [f"runtime={pool['container_runtime']}", "managed=true", f"node={node['id']}"]
+                own = {"id": node["provider_id"].rpartition("/")[2], "tags": tags}
+                own["project"] = self.clusters[node["cluster_id"]]["project_id"]
+                found.append(objects.server(node["name"], commercial(pool["node_type"]), pool["zone"], **own))
+        return where(found, zone=zone)
