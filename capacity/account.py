@@ -1,0 +1,96 @@
+"""The questions that can be asked of an account, whether the API or a snapshot answers them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from datetime import datetime
+
+from capacity.errors import Unavailable
+from capacity.names import region_of
+from capacity.records import (
+    AllowRule,
+    InstanceType,
+    KubernetesVersion,
+    Limit,
+    LiveCluster,
+    LiveGateway,
+    LiveNetwork,
+    LiveNode,
+    LivePool,
+    Server,
+    Stock,
+)
+
+GLOBAL = "global"
+
+
+class Account(ABC):
+    """Every method raises `Unavailable` when it cannot find out. Types are in the catalog's spelling."""
+
+    is_live: bool
+    origin: str
+    taken_at: datetime
+
+    @property
+    def source(self) -> str:
+        return f"{self.origin}, {self.taken_at:%Y-%m-%d %H:%M} UTC"
+
+    @abstractmethod
+    def quotas(self) -> dict[str, dict[str, Limit]]:
+        """For each type, its limit in each zone, region or `GLOBAL`."""
+
+    @abstractmethod
+    def catalog(self, zone: str) -> dict[str, InstanceType]: ...
+
+    @abstractmethod
+    def stock(self, zone: str) -> dict[str, Stock]: ...
+
+    @abstractmethod
+    def servers(self, zone: str) -> list[Server]: ...
+
+    @abstractmethod
+    def versions(self, region: str) -> list[KubernetesVersion]: ...
+
+    @abstractmethod
+    def clusters(self, region: str) -> list[LiveCluster]: ...
+
+    @abstractmethod
+    def pools(self, cluster: LiveCluster) -> list[LivePool]: ...
+
+    @abstractmethod
+    def nodes(self, cluster: LiveCluster) -> list[LiveNode]: ...
+
+    @abstractmethod
+    def allow_list(self, cluster: LiveCluster) -> list[AllowRule]: ...
+
+    @abstractmethod
+    def network(self, cluster: LiveCluster) -> LiveNetwork | None: ...
+
+    @abstractmethod
+    def gateways(self, cluster: LiveCluster) -> list[LiveGateway]: ...
+
+    def prefetch(self, *questions: Callable[[], object]) -> None:  # noqa: B027
+        """Start on answers that will be needed, side by side. A failure shows when the answer is read."""
+
+    def quota(self, type: str, zone: str) -> float | None:
+        """A whole number; `math.inf` when unlimited; None when the account lists none."""
+        limits = self.quotas().get(type, {})
+        for place in (zone, region_of(zone), GLOBAL):
+            if (limit := limits.get(place)) is not None:
+                return math.inf if limit == "unlimited" else limit
+        return None
+
+    def servers_sharing_quota(self, type: str, zone: str) -> list[Server]:
+        return [server for server in self.servers(zone) if server.type == type]
+
+    def cluster_with_id(self, region: str, id: str) -> LiveCluster | None:
+        return next((cluster for cluster in self.clusters(region) if cluster.id == id), None)
+
+    def cluster_named(self, region: str, name: str) -> LiveCluster | None:
+        matches = [cluster for cluster in self.clusters(region) if cluster.name == name]
+        if len(matches) > 1:
+            ids = ", ".join(f"{region}/{cluster.id}" for cluster in matches)
+            raise Unavailable(
+                f"{len(matches)} clusters are named {name}: {ids}. Say which one with cluster.importId."
+            )
+        return matches[0] if matches else None

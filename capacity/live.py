@@ -1,0 +1,145 @@
+"""Account facts from the API: fetched when first asked for, once, and side by side where asked to."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from functools import partial
+from threading import Lock
+from typing import Any, TypeVar
+
+from capacity.account import Account
+from capacity.background import start
+from capacity.calls import Calls
+from capacity.credentials import find_client
+from capacity.errors import Unavailable
+from capacity.names import zones_of
+from capacity.records import (
+    AllowRule,
+    InstanceType,
+    KubernetesVersion,
+    Limit,
+    LiveCluster,
+    LiveGateway,
+    LiveNetwork,
+    LiveNode,
+    LivePool,
+    Server,
+    Stock,
+)
+
+# For one fact, with its pages and retries. A timeout alone does not end a reply that trickles in.
+DEADLINE_SECONDS = 20
+
+T = TypeVar("T")
+
+
+class LiveAccount(Account):
+    """Answers never change. For a fresh look, make a new one."""
+
+    is_live = True
+
+    def __init__(self, provider_config: Mapping[str, str] | None = None) -> None:
+        self.origin = "the Scaleway API"
+        self.taken_at = datetime.now(UTC)
+        self._answers: dict[tuple[object, ...], Future[Any]] = {}
+        self._lock = Lock()
+        # Missing credentials are a failure of each question, so that rules that ask none still run.
+        self._client = start(lambda: find_client(provider_config or {}))
+        self._calls = start(self._connect)
+
+    def default_zone(self) -> str | None:
+        return self._client.result().default_zone
+
+    def default_region(self) -> str | None:
+        return self._client.result().default_region
+
+    def quotas(self) -> dict[str, dict[str, Limit]]:
+        return self._once(Calls.quotas)
+
+    def catalog(self, zone: str) -> dict[str, InstanceType]:
+        return self._once(Calls.catalog, zone)
+
+    def stock(self, zone: str) -> dict[str, Stock]:
+        return self._once(Calls.stock, zone)
+
+    def servers(self, zone: str) -> list[Server]:
+        return self._once(Calls.servers, zone)
+
+    def versions(self, region: str) -> list[KubernetesVersion]:
+        return self._once(Calls.versions, region)
+
+    def clusters(self, region: str) -> list[LiveCluster]:
+        return self._once(Calls.clusters, region)
+
+    def cluster_with_id(self, region: str, id: str) -> LiveCluster | None:
+        # The list covers the default Project alone.
+        return super().cluster_with_id(region, id) or self._once(Calls.cluster, region, id)
+
+    def pools(self, cluster: LiveCluster) -> list[LivePool]:
+        return self._once(Calls.pools, cluster.region, cluster.id)
+
+    def nodes(self, cluster: LiveCluster) -> list[LiveNode]:
+        return self._once(Calls.nodes, cluster.region, cluster.id)
+
+    def allow_list(self, cluster: LiveCluster) -> list[AllowRule]:
+        return self._once(Calls.allow_list, cluster.region, cluster.id)
+
+    def network(self, cluster: LiveCluster) -> LiveNetwork | None:
+        network_id = cluster.private_network_id
+        return self._once(Calls.network, cluster.region, network_id) if network_id else None
+
+    def gateways(self, cluster: LiveCluster) -> list[LiveGateway]:
+        return (
+            self.gateways_on(cluster.region, cluster.private_network_id) if cluster.private_network_id else []
+        )
+
+    def gateways_on(self, region: str, network_id: str) -> list[LiveGateway]:
+        questions = [partial(self._once, Calls.gateways, zone, network_id) for zone in zones_of(region)]
+        self.prefetch(*questions)
+        return [gateway for question in questions for gateway in question()]
+
+    def prefetch(self, *questions: Callable[[], object]) -> None:
+        for question in questions:
+            start(question)
+
+    def delete_node(self, cluster: LiveCluster, node: LiveNode) -> None:
+        """Also lowers its pool's size by one."""
+        self._wait(self._begin(Calls.delete_node, cluster.region, node.id))
+
+    def update_pool(self, cluster: LiveCluster, pool: LivePool, **changes: int | bool) -> None:
+        self._wait(self._begin(Calls.update_pool, cluster.region, pool.id, changes))
+
+    def _connect(self) -> Calls:
+        calls = Calls(self._client.result())
+        self.origin = f"the Scaleway API at {calls.transport.host}"
+        return calls
+
+    def _once(self, call: Callable[..., T], *arguments: str) -> T:
+        with self._lock:
+            if (call, *arguments) not in self._answers:
+                self._answers[call, *arguments] = self._begin(call, *arguments)
+        answer: Future[T] = self._answers[call, *arguments]
+        return self._wait(answer)
+
+    def _begin(self, call: Callable[..., T], *arguments: object) -> Future[T]:
+        def make_call() -> T:
+            try:
+                return call(self._calls.result(), *arguments)
+            except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+                raise Unavailable(
+                    f"The Scaleway API sent a broken or incomplete reply for {call.__name__.replace('_', ' ')}. "
+                    "Try again, and check SCW_API_URL."
+                ) from None
+
+        return start(make_call)
+
+    def _wait(self, answer: Future[T]) -> T:
+        try:
+            return answer.result(DEADLINE_SECONDS)
+        except TimeoutError:
+            outage = self._calls.result().transport.outage(timed_out=True)
+            with self._lock:  # Nobody else should wait for the calls that are still out.
+                failed: Future[Any] = Future()
+                failed.set_exception(outage)
+                self._answers = {key: was if was.done() else failed for key, was in self._answers.items()}
+            raise outage from None

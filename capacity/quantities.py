@@ -1,0 +1,36 @@
+"""Amounts of memory and CPU, as Kubernetes and people write them."""
+
+import re
+
+GIB = 2**30
+GB = 10**9
+
+_NUMBER = r"(\d{1,15}(?:\.\d+)?(?:[eE]\d{1,2})?|\.\d+)"
+_MEMORY = re.compile(rf"{_NUMBER}\s*(?:([kmgtp])(i?)b?|b)?", re.IGNORECASE)
+_CPU = re.compile(rf"{_NUMBER}\s*(m?)")
+
+
+def parse_memory(text: str) -> int:
+    """Bytes. `60G` and `60GB` are decimal; `60Gi` and `60GiB` are binary."""
+    match = _MEMORY.fullmatch(text.strip())
+    if not match:
+        raise ValueError("must be an amount of memory such as 60G, 60GB, 60Gi or 512Mi")
+    number, prefix, binary = match.groups()
+    if text.strip().endswith("m"):
+        raise ValueError(f"is thousandths of a byte to Kubernetes; write {number}M or {number}Mi")
+    power = "kmgtp".index(prefix.lower()) + 1 if prefix else 0
+    amount = round(float(number) * (1024 if binary else 1000) ** power)
+    if not prefix and 0 < amount < 2**20:
+        raise ValueError(f"has no unit, so it would mean bytes; write {number}G or {number}Gi")
+    return int(amount)
+
+
+def parse_cpu(text: str) -> float:
+    match = _CPU.fullmatch(text.strip())
+    if not match:
+        raise ValueError("must be a number of CPUs such as 8, 0.5 or 500m")
+    return float(match[1]) / (1000 if match[2] else 1)
+
+
+def gibibytes(amount: float) -> str:
+    return f"{round(amount / GIB, 1):g} GiB"
