@@ -1,0 +1,198 @@
+"""Turns rules into CrossGuard policies."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any, Generic, Protocol, TypeVar
+
+from pulumi_policy import (
+    EnforcementLevel,
+    Policy,
+    PolicyPack,
+    PolicyResource,
+    ReportViolation,
+    ResourceValidationArgs,
+    ResourceValidationPolicy,
+    StackValidationArgs,
+    StackValidationPolicy,
+)
+
+from capacity.errors import Unavailable, UserError
+from capacity.text import printable
+from policies import stack_config
+from policies.adapters.resource import Resource, plain
+from policies.findings import CaseT, Finding, Rule
+from policies.judge import judge, stops_the_run, unused_waivers
+from policies.pack_settings import PackSettings, pack_settings
+
+CaseT_co = TypeVar("CaseT_co", covariant=True)
+
+WARNINGS = "Warnings and waivers. A mandatory policy can only block, so they are printed here."
+
+
+class Adapter(Protocol[CaseT_co]):
+    """Builds what the rules judge, or None when there is nothing to judge. May raise `Unavailable`."""
+
+    def of_resource(self, resource: Resource, settings: PackSettings) -> CaseT_co | None: ...
+
+    def of_stack(self, resources: Sequence[Resource], settings: PackSettings) -> CaseT_co | None: ...
+
+    def source(self) -> str | None:
+        """Where the facts came from, once any have been used."""
+
+
+class Pack(Generic[CaseT]):
+    """Serves one run of the engine."""
+
+    def __init__(
+        self,
+        rules: Sequence[Rule[CaseT]],
+        adapter: Adapter[CaseT],
+        sections: Callable[[], Mapping[str, Any]] = stack_config.sections,
+        today: date | None = None,
+    ) -> None:
+        self._rules = rules
+        self._adapter = adapter
+        self._sections = sections
+        self._today = today or datetime.now(UTC).date()
+        self._own_config: dict[str, Mapping[str, Any]] = {}
+        self._settings: dict[str, PackSettings] = {}
+        self._seen: dict[str, Resource] = {}
+        self._stack: list[Resource] | None = None
+        self._found: list[Finding] = []
+        self._warnings: dict[str | None, list[Finding]] = defaultdict(list)
+
+    def serve(self, name: str) -> None:
+        """Never returns."""
+        PolicyPack(name, self.policies(), EnforcementLevel.MANDATORY)
+
+    def policies(self) -> list[Policy]:
+        policies: list[Policy] = []
+        for rule in self._rules:
+            level = EnforcementLevel.MANDATORY if rule.can_block else EnforcementLevel.ADVISORY
+            if rule.scope != "stack":
+                check = partial(self._check_resource, rule)
+                policies.append(
+                    ResourceValidationPolicy(rule.name, rule.summary, check, enforcement_level=level)
+                )
+            if rule.scope != "resource":
+                name = f"{rule.name}-stack" if rule.scope == "both" else rule.name
+                policies.append(
+                    StackValidationPolicy(name, rule.summary, partial(self._check_stack, rule), level)
+                )
+        advisory = EnforcementLevel.ADVISORY
+        # Policies run in order, so these two come after everything that they print.
+        return [
+            *policies,
+            ResourceValidationPolicy(
+                "warnings", WARNINGS, self._warn_of_resource, enforcement_level=advisory
+            ),
+            StackValidationPolicy("warnings-stack", WARNINGS, self._warn_of_stack, advisory),
+        ]
+
+    def _check_resource(
+        self, rule: Rule[CaseT], args: ResourceValidationArgs, report: ReportViolation
+    ) -> None:
+        if args.urn not in self._seen:
+            self._seen[args.urn] = _resource(args)
+        self._own_config[rule.name] = args.get_config()
+        try:
+            settings = self._settings_of(rule.name)
+        except UserError as error:
+            return report(str(error), None)
+        findings = self._judge(rule, partial(self._adapter.of_resource, self._seen[args.urn]), settings)
+        return self._report(rule, findings, settings, report, args.urn)
+
+    def _check_stack(self, rule: Rule[CaseT], args: StackValidationArgs, report: ReportViolation) -> None:
+        if self._stack is None:
+            self._stack = [self._with_links(resource) for resource in args.resources]
+        self._own_config[rule.name] = {**self._own_config.get(rule.name, {}), **args.get_config()}
+        self._settings.pop(rule.name, None)
+        try:
+            settings = self._settings_of(rule.name)
+        except UserError as error:
+            return report(str(error), None)
+        reported = {_identity(finding) for finding in self._found}
+        findings = self._judge(rule, partial(self._adapter.of_stack, self._stack), settings)
+        fresh = [finding for finding in findings if _identity(finding) not in reported]
+        return self._report(rule, fresh, settings, report, None)
+
+    def _warn_of_resource(self, args: ResourceValidationArgs, report: ReportViolation) -> None:
+        for finding in self._warnings.pop(args.urn, []):
+            report(_line(finding), None)
+
+    def _warn_of_stack(self, _: StackValidationArgs, report: ReportViolation) -> None:
+        findings = self._warnings.pop(None, [])
+        for name, settings in self._settings.items():
+            findings += unused_waivers([name], self._found, settings.guardrails, self._today)
+        for finding in findings:
+            report(_line(finding), finding.urn)
+
+    def _settings_of(self, rule: str) -> PackSettings:
+        if rule not in self._settings:
+            self._settings[rule] = pack_settings(self._sections(), rule, self._own_config[rule])
+        return self._settings[rule]
+
+    def _judge(
+        self, rule: Rule[CaseT], adapt: Callable[[PackSettings], CaseT | None], settings: PackSettings
+    ) -> list[Finding]:
+        try:
+            case = adapt(settings)
+        except Unavailable as error:
+            return [Finding("unchecked", str(error), rule=rule.name)]
+        return [] if case is None else judge([rule], case, settings.guardrails, self._today)
+
+    def _report(
+        self,
+        rule: Rule[CaseT],
+        findings: list[Finding],
+        settings: PackSettings,
+        report: ReportViolation,
+        urn: str | None,
+    ) -> None:
+        self._found += findings
+        for finding in findings:
+            if finding.level != "unchecked" and (source := self._adapter.source()):
+                finding = replace(finding, message=f"{finding.message} (Facts: {source}.)")
+            if stops_the_run(finding, settings.guardrails) or not rule.can_block:
+                report(_line(finding), finding.urn)
+            else:
+                self._warnings[urn].append(finding)
+
+    def _with_links(self, resource: PolicyResource) -> Resource:
+        # Stack policies get outputs, which a preview leaves largely unknown. The inputs came by earlier.
+        now = _resource(resource)
+        return replace(
+            self._seen.get(resource.urn, now),
+            outputs=now.inputs,
+            parent=resource.parent.urn if resource.parent else None,
+            dependencies=tuple(other.urn for other in resource.dependencies),
+            property_dependencies={
+                key: tuple(other.urn for other in others)
+                for key, others in resource.property_dependencies.items()
+            },
+        )
+
+
+def _resource(source: ResourceValidationArgs | PolicyResource) -> Resource:
+    provider = source.provider
+    return Resource(
+        source.resource_type,
+        source.name,
+        source.urn,
+        plain(source.props),
+        provider=plain(provider.props) if provider else {},
+        provider_urn=provider.urn if provider else None,
+    )
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    """One fault gives one finding, though both the resource policy and the stack policy see it."""
+    return (finding.rule, finding.level, finding.pool, finding.urn, finding.path)
+
+
+def _line(finding: Finding) -> str:
+    way_out = " To go on without this check, set allowUnchecked." if finding.level == "unchecked" else ""
+    return printable(f"{finding.level} [{finding.rule}] {finding.message}{way_out}")
