@@ -90,7 +90,5 @@ class Account(ABC):
         matches = [cluster for cluster in self.clusters(region) if cluster.name == name]
         if len(matches) > 1:
             ids = ", ".join(f"{region}/{cluster.id}" for cluster in matches)
-            raise Unavailable(
-                f"{len(matches)} clusters are named {name}: {ids}. Say which one with cluster.importId."
-            )
+            raise Unavailable(f"{len(matches)} clusters are named {name}: {ids}. Say which one with cluster.importId.")
         return matches[0] if matches else None

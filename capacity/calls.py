@@ -66,9 +66,7 @@ class Calls:
 
     def servers(self, zone: str) -> list[Server]:
         ask = partial(self._instance.list_servers, zone=zone, organization=self._organization())
-        return [
-            _server(entry.commercial_type, entry.tags) for entry in _every(ask, "servers", size="per_page")
-        ]
+        return [_server(entry.commercial_type, entry.tags) for entry in _every(ask, "servers", size="per_page")]
 
     def versions(self, region: str) -> list[KubernetesVersion]:
         entries = _not_empty(self._k8s.list_versions(region=region).versions)

@@ -25,9 +25,7 @@ SETTINGS = (
 
 def find_client(provider_config: Mapping[str, str]) -> Client:
     """The environment beats the provider's config, which beats the `scw` config file."""
-    client = Client.from_profile(
-        _saved_profile(os.environ.get("SCW_PROFILE") or provider_config.get("profile"))
-    )
+    client = Client.from_profile(_saved_profile(os.environ.get("SCW_PROFILE") or provider_config.get("profile")))
     for field, variable, key in SETTINGS:
         if value := os.environ.get(variable) or provider_config.get(key):
             setattr(client, field, value.strip())

@@ -10,7 +10,5 @@ def read_limited(path: Path, what: str, limit_mib: int) -> bytes:
     except OSError as error:
         raise UserError(f"Cannot read the {what} {path}: {error.strerror}. Check the path.") from None
     if len(content) > limit_mib * 2**20:
-        raise UserError(
-            f"{path} is over {limit_mib} MiB, the limit for a {what}. Check that it is the right file."
-        )
+        raise UserError(f"{path} is over {limit_mib} MiB, the limit for a {what}. Check that it is the right file.")
     return content

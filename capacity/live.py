@@ -89,9 +89,7 @@ class LiveAccount(Account):
         return self._once(Calls.network, cluster.region, network_id) if network_id else None
 
     def gateways(self, cluster: LiveCluster) -> list[LiveGateway]:
-        return (
-            self.gateways_on(cluster.region, cluster.private_network_id) if cluster.private_network_id else []
-        )
+        return self.gateways_on(cluster.region, cluster.private_network_id) if cluster.private_network_id else []
 
     def gateways_on(self, region: str, network_id: str) -> list[LiveGateway]:
         questions = [partial(self._once, Calls.gateways, zone, network_id) for zone in zones_of(region)]

@@ -69,16 +69,12 @@ class Snapshot(Account):
         self.facts = facts
         self.origin = origin
         self.taken_at = facts.taken_at.astimezone(UTC)
-        self._catalogs = {
-            name: {type.name: type for type in zone.catalog} for name, zone in facts.zones.items()
-        }
+        self._catalogs = {name: {type.name: type for type in zone.catalog} for name, zone in facts.zones.items()}
 
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            content = json.loads(
-                read_limited(path, "snapshot", LIMIT_MIB), object_pairs_hook=_without_repeats
-            )
+            content = json.loads(read_limited(path, "snapshot", LIMIT_MIB), object_pairs_hook=_without_repeats)
         except (ValueError, RecursionError) as error:
             raise UserError(f"{path} is not a snapshot, which is plain JSON: {error}. {RETAKE}") from None
         version = content.get("formatVersion") if isinstance(content, dict) else None
@@ -159,9 +155,7 @@ class Snapshot(Account):
 def take_snapshot(account: Account, region: str) -> tuple[Snapshot, list[str]]:
     """The snapshot, and why anything is left out. Only what no rule depends on may be."""
     zones = zones_of(region)
-    by_zone = [
-        partial(ask, zone) for zone in zones for ask in (account.catalog, account.stock, account.servers)
-    ]
+    by_zone = [partial(ask, zone) for zone in zones for ask in (account.catalog, account.stock, account.servers)]
     account.prefetch(account.quotas, partial(account.versions, region), *by_zone)
     clusters = account.clusters(region)
     questions = (account.pools, account.nodes, account.allow_list, account.network, account.gateways)

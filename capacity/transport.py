@@ -88,9 +88,7 @@ class Transport:
         if status == 404:
             return NotFound(f"{answer} Check SCW_API_URL and the ids in the stack file.")
         if status == 429:
-            return Unavailable(
-                f"{answer} The rate limit outlasted {RETRY.total} retries: try again in a minute."
-            )
+            return Unavailable(f"{answer} The rate limit outlasted {RETRY.total} retries: try again in a minute.")
         return Unavailable(f"{answer} Try again, or see https://status.scaleway.com.")
 
 

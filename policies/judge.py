@@ -57,9 +57,7 @@ def _weigh(finding: Finding, waivable: bool, guardrails: Guardrails, today: date
         elif waiver.until < today:
             message += f" Its waiver ({waiver.reason}) expired on {waiver.until}."
         else:
-            return replace(
-                finding, level="waived", message=f"{message} Waived until {waiver.until}: {waiver.reason}"
-            )
+            return replace(finding, level="waived", message=f"{message} Waived until {waiver.until}: {waiver.reason}")
     if level == "block" and finding.standing:
         level = "warn"
         message += " This is live already and the edit makes it no worse, so it does not block."

@@ -74,27 +74,19 @@ class Pack(Generic[CaseT]):
             level = EnforcementLevel.MANDATORY if rule.can_block else EnforcementLevel.ADVISORY
             if rule.scope != "stack":
                 check = partial(self._check_resource, rule)
-                policies.append(
-                    ResourceValidationPolicy(rule.name, rule.summary, check, enforcement_level=level)
-                )
+                policies.append(ResourceValidationPolicy(rule.name, rule.summary, check, enforcement_level=level))
             if rule.scope != "resource":
                 name = f"{rule.name}-stack" if rule.scope == "both" else rule.name
-                policies.append(
-                    StackValidationPolicy(name, rule.summary, partial(self._check_stack, rule), level)
-                )
+                policies.append(StackValidationPolicy(name, rule.summary, partial(self._check_stack, rule), level))
         advisory = EnforcementLevel.ADVISORY
         # Policies run in order, so these two come after everything that they print.
         return [
             *policies,
-            ResourceValidationPolicy(
-                "warnings", WARNINGS, self._warn_of_resource, enforcement_level=advisory
-            ),
+            ResourceValidationPolicy("warnings", WARNINGS, self._warn_of_resource, enforcement_level=advisory),
             StackValidationPolicy("warnings-stack", WARNINGS, self._warn_of_stack, advisory),
         ]
 
-    def _check_resource(
-        self, rule: Rule[CaseT], args: ResourceValidationArgs, report: ReportViolation
-    ) -> None:
+    def _check_resource(self, rule: Rule[CaseT], args: ResourceValidationArgs, report: ReportViolation) -> None:
         if args.urn not in self._seen:
             self._seen[args.urn] = _resource(args)
         self._own_config[rule.name] = args.get_config()
@@ -170,8 +162,7 @@ class Pack(Generic[CaseT]):
             parent=resource.parent.urn if resource.parent else None,
             dependencies=tuple(other.urn for other in resource.dependencies),
             property_dependencies={
-                key: tuple(other.urn for other in others)
-                for key, others in resource.property_dependencies.items()
+                key: tuple(other.urn for other in others) for key, others in resource.property_dependencies.items()
             },
         )
 

@@ -57,12 +57,8 @@ KubernetesName = Annotated[str, BeforeValidator(_kubernetes_name)]
 
 class Budget(Settings):
     node_hourly: Amount | None = Field(None, description="Highest price of one node, in EUR an hour.")
-    idle_monthly: Amount | None = Field(
-        None, description="Highest month with every pool at its minimum, in EUR."
-    )
-    peak_monthly: Amount | None = Field(
-        None, description="Highest month with every pool at its maximum, in EUR."
-    )
+    idle_monthly: Amount | None = Field(None, description="Highest month with every pool at its minimum, in EUR.")
+    peak_monthly: Amount | None = Field(None, description="Highest month with every pool at its maximum, in EUR.")
 
 
 class Waiver(Settings):
@@ -88,9 +84,7 @@ class Guardrails(DraSettings):
     account_max_age: Annotated[Count, BeforeValidator(_days, str | int)] = Field(
         30, description="Days after which a snapshot counts as unchecked."
     )
-    node_reserve: NodeReserve = Field(
-        default_factory=NodeReserve, description="What a node keeps for itself."
-    )
+    node_reserve: NodeReserve = Field(default_factory=NodeReserve, description="What a node keeps for itself.")
 
     def waiver(self, rule: str, pool: str | None) -> Waiver | None:
         """The one that lasts longest, which may have expired."""

@@ -13,9 +13,7 @@ from policies.settings import NAMESPACE
 def namespace(name: str) -> dict[str, str]:
     # `pulumi.Config` cannot list its keys, and a misspelt section must not pass unseen.
     everything: Mapping[str, str] = config.get_config_env() | config.CONFIG.get()
-    return {
-        key.removeprefix(f"{name}:"): value for key, value in everything.items() if key.startswith(f"{name}:")
-    }
+    return {key.removeprefix(f"{name}:"): value for key, value in everything.items() if key.startswith(f"{name}:")}
 
 
 def sections() -> dict[str, Any]:

@@ -60,9 +60,7 @@ def run_pack(pack, resources, config=None):
     def run(policy, args):
         mandatory = policy.enforcement_level == EnforcementLevel.MANDATORY
         args.get_config = lambda: on_the_wire((config or {}).get(policy.name, {}))
-        policy.validate(
-            args, lambda message, urn=None: violations.append(Violation(policy.name, mandatory, message))
-        )
+        policy.validate(args, lambda message, urn=None: violations.append(Violation(policy.name, mandatory, message)))
 
     for view in map(_view, resources):
         for policy in policies:
