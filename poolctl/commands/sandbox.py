@@ -1,0 +1,129 @@
+"""`poolctl sandbox`: the real Pulumi, or any command, against a local Scaleway API."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+if TYPE_CHECKING:
+    from poolctl.sandbox import Sandbox
+
+command = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+Stack = Annotated[str | None, typer.Option("--stack", metavar="NAME", help="The stack.  [default: production]")]
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", "--config-file", metavar="FILE", help="A stack file other than Pulumi.NAME.yaml."),
+]
+PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@command.callback()
+def options(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", metavar="D", help="Where to keep its state.  [default: .sandbox]")
+    ] = None,
+    scenario: Annotated[str | None, typer.Option(metavar="S", help="The account to start from.")] = None,
+    account: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from a snapshot by `poolctl account`.")
+    ] = None,
+    real_plugins: Annotated[bool, typer.Option("--real-plugins", help="Use the real providers.")] = False,
+    stack: Stack = None,
+    config: Config = None,
+) -> None:
+    """Run Pulumi, or any command, against a local Scaleway API. It needs no account and touches none."""
+    here = Path.cwd()
+    # Like Pulumi, which would otherwise find the real project from one of its subfolders.
+    project = next((each for each in (here, *here.parents) if (each / "Pulumi.yaml").exists()), here)
+    context.obj = {
+        "folder": folder or project / ".sandbox",
+        "project": project,
+        "stack": stack or "production",
+        "config": config,
+        "scenario": scenario,
+        "account": account,
+        "real_plugins": real_plugins,
+    }
+
+
+@command.command("destroy", context_settings=PASS_THROUGH, help="Run `pulumi destroy`.")
+@command.command("up", context_settings=PASS_THROUGH, help="Run `pulumi up` with both policy packs.")
+@command.command("preview", context_settings=PASS_THROUGH, help="Run `pulumi preview` with both policy packs.")
+def pulumi(context: typer.Context, stack: Stack = None, config: Config = None) -> NoReturn:
+    verb, settings = str(context.info_name), context.obj
+    settings |= {"stack": stack or settings["stack"], "config": config or settings["config"]}
+    sandbox = _sandbox(settings)
+    sandbox.require_stack_file()
+    with sandbox:
+        _say_what_is_real(sandbox, settings["real_plugins"])
+        confirmed = [] if verb == "preview" else ["--yes"]
+        packs = [] if verb == "destroy" else sandbox.pack_arguments()
+        code = _run(sandbox, ["pulumi", verb, "--non-interactive", *confirmed, *packs, *context.args])
+    raise typer.Exit(1 if code else 0)
+
+
+@command.command(context_settings={**PASS_THROUGH, "allow_interspersed_args": False})
+def run(
+    context: typer.Context,
+    words: Annotated[list[str], typer.Argument(metavar="-- CMD...")],
+    stack: Stack = None,
+    config: Config = None,
+) -> NoReturn:
+    """Run any command with the sandbox's environment, in its copy of the project."""
+    settings = context.obj
+    settings |= {"stack": stack or settings["stack"], "config": config or settings["config"]}
+    # poolctl never calls Kubernetes, so it need not wait for a control plane.
+    needs_kubernetes = Path(words[0]).name not in ("poolctl", "check-gpu-availability")
+    with _sandbox({**settings, "control_plane": needs_kubernetes}) as sandbox:
+        if needs_kubernetes:
+            _say_what_is_real(sandbox, settings["real_plugins"])
+        else:
+            print("Sandbox: the Scaleway account is simulated.", file=sys.stderr)
+        code = _run(sandbox, words)
+    raise typer.Exit(code if code >= 0 else 128 - code)
+
+
+def _sandbox(settings: dict[str, Any]) -> "Sandbox":
+    from poolctl.sandbox import Sandbox
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    return Sandbox(**settings)
+
+
+def _say_what_is_real(sandbox: "Sandbox", real_plugins: bool) -> None:
+    real, simulated = ["the Pulumi engine"], ["Scaleway's API", "the nodes"]
+    (real if real_plugins else simulated).append("the provider plugins")
+    note = "" if real_plugins else " Helm releases are recorded, not installed."
+    if sandbox.control_plane:
+        real.append("the Kubernetes control plane")
+    else:
+        note = " There is no Kubernetes control plane for this platform"
+        note += "." if real_plugins else ": its objects and Helm releases are only recorded."
+    print(f"Sandbox. Real: {', '.join(real)}.\nSimulated: {', '.join(simulated)}.{note}", file=sys.stderr)
+
+
+def _run(sandbox: "Sandbox", words: list[str]) -> int:
+    """Run the command to its end, whatever signal comes, so that the services outlive it."""
+    process = sandbox.start(*words)
+
+    def pass_on(number: int, _: object) -> None:
+        if number != signal.SIGINT or not _in_foreground():  # a terminal sends Ctrl-C to the command itself
+            # Only on SIGINT does Pulumi release its lock and stop its plugins.
+            process.send_signal(signal.SIGINT if Path(words[0]).name == "pulumi" else number)
+
+    for number in STOP_SIGNALS:
+        signal.signal(number, pass_on)
+    return process.wait()
+
+
+def _in_foreground() -> bool:
+    with suppress(OSError), Path("/dev/tty").open() as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

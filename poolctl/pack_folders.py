@@ -1,0 +1,22 @@
+"""The two policy packs, as folders that `pulumi --policy-pack` can run from the current environment."""
+
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+import yaml
+
+PACKS = ("kapsule", "dra")
+
+
+def write_packs(folder: Path) -> list[Path]:
+    for pack in PACKS:
+        source = files("policies") / pack
+        manifest = yaml.safe_load((source / "PulumiPolicy.yaml").read_bytes())
+        # Without a virtualenv, Pulumi runs the python3 on PATH.
+        virtualenv = {"virtualenv": sys.prefix} if sys.prefix != sys.base_prefix else {}
+        manifest["runtime"] = {"name": "python", "options": {"toolchain": "pip", **virtualenv}}
+        (folder / pack).mkdir(parents=True, exist_ok=True)
+        (folder / pack / "PulumiPolicy.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))
+        (folder / pack / "__main__.py").write_bytes((source / "__main__.py").read_bytes())
+    return [folder / pack for pack in PACKS]

@@ -1,0 +1,176 @@
+"""A real Kubernetes control plane on loopback, which lives as long as the local cloud's cluster."""
+
+import base64
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from capacity.errors import UserError
+from poolctl.sandbox.cloud import Cloud
+from poolctl.sandbox.folder import recall, secret, write
+from poolctl.sandbox.kube import KubeClient, Manifest
+from poolctl.sandbox.nodes import manifests
+from poolctl.sandbox.rest import ApiError
+
+START_SECONDS = 120
+# One key signs and serves everything. Paths are relative to the control plane's folder.
+OPENSSL = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 3650 -config /dev/null
+    -subj /CN=sandbox -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:TRUE
+    -addext keyUsage=digitalSignature,keyCertSign -keyout key.pem -out certificate.pem"""
+# etcd asks for no credentials, so it listens on Unix sockets in a private folder.
+ETCD = """etcd --data-dir=etcd --logger=zap --heartbeat-interval=10 --election-timeout=100
+    --listen-client-urls=unix://client:0 --advertise-client-urls=unix://client:0 --listen-peer-urls=unix://peer:0
+    --initial-advertise-peer-urls=unix://peer:0 --initial-cluster=default=unix://peer:0"""
+# The two admission plugins would wait for a service account and a kubelet that never come.
+API_SERVER = """kube-apiserver --etcd-servers=unix://client:0 --bind-address=127.0.0.1 --secure-port={port}
+    --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.32.0.0/20
+    --tls-cert-file=certificate.pem --tls-private-key-file=key.pem --token-auth-file=tokens.csv
+    --anonymous-auth=false --service-account-issuer=https://sandbox.invalid --service-account-key-file=certificate.pem
+    --service-account-signing-key-file=key.pem --allow-privileged --enable-priority-and-fairness=false
+    --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
+SCHEDULER = "kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0"
+# These two turn a claim template into a claim, and finish the deletion of a namespace.
+CONTROLLERS = """kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
+    --controllers=resourceclaim-controller,namespace-controller"""
+# Ends the program when our end of its standard input closes, even if this process is killed outright.
+TETHER = 'exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@"'
+
+
+class ControlPlane:
+    def __init__(self, folder: Path, programs: Path, cloud: Cloud) -> None:
+        self._folder, self._programs, self._cloud = folder, programs, cloud
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._mirrored: dict[str, Manifest] = {}
+        self._awaits_cluster = False
+        self._lock = threading.RLock()
+        self._port = self._choose_port()
+        cloud.kubeconfig = self._write_credentials()
+        self.client = KubeClient(cloud.kubeconfig)
+
+    def launch(self) -> None:
+        if self._cluster_is_gone():
+            self._empty()
+        self._spawn(ETCD)
+        self._spawn(API_SERVER.format(port=self._port))
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not self._is_ready():
+            ended = [name for name, process in self._processes.items() if process.poll() is not None]
+            if ended or time.monotonic() > deadline:
+                name = ended[0] if ended else "kube-apiserver"
+                raise UserError(f"the sandbox's {name} did not start. See {self._folder / name}.log.")
+            time.sleep(0.05)
+        self._spawn(SCHEDULER)
+        self._spawn(CONTROLLERS)
+        self._mirrored = {path: {} for path in recall(self._folder / "mirrored").split()}
+        self._awaits_cluster = False
+        self._cloud.on_change = self._follow_cloud
+        self._follow_cloud()
+
+    def stop(self) -> None:
+        with self._lock:
+            while self._processes:
+                name, process = self._processes.popitem()
+                # Only etcd has state to save. The others would spend seconds on draining connections.
+                process.terminate() if name == "etcd" else process.kill()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+                process.communicate()
+
+    def _follow_cloud(self) -> None:
+        with self._lock:
+            if self._cluster_is_gone():
+                self.stop()
+                self._empty()
+                self._awaits_cluster = True
+            if self._cloud.clusters and self._awaits_cluster:
+                self.launch()
+                self.wait_until_ready()
+            elif self._cloud.clusters and self._processes:
+                if not recall(self._folder / "cluster"):
+                    write(self._folder / "cluster", next(iter(self._cloud.clusters)))
+                self._mirror_nodes()
+
+    def _mirror_nodes(self) -> None:
+        wanted = {self.client.path(manifest): manifest for manifest in manifests(self._cloud)}
+        write(self._folder / "mirrored", "\n".join(self._mirrored | wanted))
+        for path in self._mirrored.keys() - wanted.keys():
+            self.client.delete(path)
+        for path, manifest in wanted.items():
+            if manifest != self._mirrored.get(path):
+                self.client.apply(path, manifest)
+                if "status" in manifest:
+                    self.client.apply(f"{path}/status", manifest)
+        self._mirrored = wanted
+
+    def _cluster_is_gone(self) -> bool:
+        return recall(self._folder / "cluster") not in ("", *self._cloud.clusters)
+
+    def _empty(self) -> None:
+        shutil.rmtree(self._folder / "etcd", ignore_errors=True)
+        (self._folder / "cluster").unlink()
+
+    def _is_ready(self) -> bool:
+        with suppress(ApiError):
+            self.client.call("GET", "/readyz")
+            return self.client.get("/api/v1/namespaces/default") is not None
+        return False
+
+    def _spawn(self, command: str) -> None:
+        name, *arguments = command.split()
+        with write(self._folder / f"{name}.log", "").open("w") as log:
+            # In a session of its own, it outlives a Ctrl-C for as long as Pulumi needs to wind down.
+            self._processes[name] = subprocess.Popen(
+                ["/bin/sh", "-c", TETHER, "sh", self._programs / name, *arguments],
+                cwd=self._folder,
+                env={},
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def _choose_port(self) -> int:
+        """The same as last time, because Pulumi's state holds the kubeconfig."""
+        usual = int(recall(self._folder / "port") or 0)
+        try:
+            listener = socket.create_server(("127.0.0.1", usual))
+        except OSError:
+            listener = socket.create_server(("127.0.0.1", 0))
+            print(
+                f"Port {usual} is taken, so the control plane moves. "
+                "With --real-plugins, run `pulumi refresh` in the sandbox to tell the stack.",
+                file=sys.stderr,
+            )
+        with listener:
+            return int(recall(write(self._folder / "port", str(listener.getsockname()[1]))))
+
+    def _write_credentials(self) -> str:
+        token = secret(self._folder / "token")
+        write(self._folder / "tokens.csv", f"{token},admin,admin,system:masters\n")
+        certificate = self._folder / "certificate.pem"
+        if not recall(certificate):
+            name, *arguments = OPENSSL.split()
+            command = [str(self._programs / name), *arguments]
+            subprocess.run(command, cwd=self._folder, umask=0o077, capture_output=True, check=True)
+        cluster = {
+            "server": f"https://127.0.0.1:{self._port}",
+            "certificate-authority-data": base64.b64encode(certificate.read_bytes()).decode(),
+        }
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "sandbox",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "admin"}}],
+            "users": [{"name": "admin", "user": {"token": token}}],
+        }
+        return recall(write(self._folder / "kubeconfig", yaml.safe_dump(kubeconfig)))

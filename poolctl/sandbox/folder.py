@@ -1,0 +1,48 @@
+"""The folder in which a sandbox keeps everything from one command to the next."""
+
+import fcntl
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from capacity.errors import UserError
+
+MARKER = ".poolctl-sandbox"
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make the folder a sandbox if it is new or empty, and keep other commands out of it."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()) and not (folder / MARKER).exists():
+            raise UserError(f"{folder} is not empty and is not a sandbox. Give --dir a new or empty folder.")
+        lock = (folder / MARKER).open("a")
+    except OSError as error:
+        raise UserError(f"cannot keep a sandbox in {folder}: {error.strerror}. Choose another --dir.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"another command is using the sandbox in {folder}. Wait for it, or choose another --dir."
+            ) from None
+        (folder / ".gitignore").write_text("*\n")
+        yield
+
+
+def recall(file: Path) -> str:
+    return file.read_text(encoding="utf-8") if file.exists() else ""
+
+
+def write(file: Path, text: str, mode: int = 0o600) -> Path:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode)
+    file.write_text(text, encoding="utf-8")
+    return file
+
+
+def secret(file: Path) -> str:
+    """A random value that stays the same for as long as the file exists."""
+    return recall(file) or recall(write(file, secrets.token_hex(24)))

@@ -1,0 +1,128 @@
+"""The stand-in for pulumiverse-scaleway: defaults, differences and state. `scaleway_calls` does the rest."""
+
+import os
+from typing import Any
+
+from poolctl.sandbox.plugins.provider import SECRET, UNKNOWN, Difference, Properties, Refused, Resource, Unhealthy
+from poolctl.sandbox.plugins.scaleway_calls import Calls, calls_for
+from poolctl.sandbox.plugins.scaleway_kinds import CLUSTER, KINDS, POOL, Kind
+from poolctl.sandbox.rest import RestClient
+
+# Inputs that the API does not report, so an import cannot fill them.
+NOT_READ_BACK = ("deleteAdditionalResources", "upgradePools", "waitForPoolReady", "size")
+
+
+class Provider:
+    def __init__(self, config: Properties) -> None:
+        self._api = RestClient(os.environ["SCW_API_URL"], {"X-Auth-Token": os.environ["SCW_SECRET_KEY"]})
+        # As in the real provider, the environment beats the configuration.
+        zone = os.environ.get("SCW_DEFAULT_ZONE") or config.get("zone", "fr-par-1")
+        region = os.environ.get("SCW_DEFAULT_REGION") or config.get("region", zone.rpartition("-")[0])
+        self._fallbacks = {"zone": zone, "region": region, "projectId": os.environ["SCW_DEFAULT_PROJECT_ID"]}
+
+    def check(self, resource: Resource) -> Properties:
+        kind, inputs = _kind(resource), dict(resource.inputs)
+        if missing := [key for key in kind.required.split() if key not in inputs]:
+            raise Refused(f"missing required property {', '.join(missing)}")
+        for key, default in kind.defaults.items():
+            if not isinstance(default, dict):
+                inputs.setdefault(key, default)
+            elif isinstance(inputs.get(key), dict):
+                inputs[key] = default | inputs[key]
+        if "name" in kind.inputs and "name" not in inputs:
+            inputs |= {"name": resource.old_inputs.get("name") or resource.generated_name(), "__defaults": ["name"]}
+        if kind is CLUSTER and UNKNOWN not in str([inputs["version"], inputs.get("autoUpgrade")]):
+            if (inputs["version"].count(".") == 1) != inputs.get("autoUpgrade", {}).get("enable", False):
+                raise Refused("version must be x.y when auto upgrade is enabled, and x.y.z when it is not")
+        return inputs
+
+    def diff(self, resource: Resource) -> Difference:
+        kind, inputs = _kind(resource), resource.inputs
+        changed = _changed(resource)
+        replacing = [key for key in changed if key in kind.replacing.split()]
+        if kind is CLUSTER and "type" in changed:
+            offers = self._api.call("GET", f"{self._calls(resource).path}/available-types")["cluster_types"]
+            replacing += [] if inputs["type"] in [offer["name"] for offer in offers] else ["type"]
+        named = "name" in inputs and "name" not in inputs.get("__defaults", [])
+        return Difference(changed, replacing, delete_first=named and bool(replacing))
+
+    def preview(self, resource: Resource) -> Properties:
+        kind = _kind(resource)
+        unknown = dict.fromkeys(f"{kind.computed} {kind.outputs}".split(), UNKNOWN)
+        return _outputs((resource.state or unknown) | resource.inputs)
+
+    def create(self, resource: Resource) -> tuple[str, Properties]:
+        calls = self._calls(resource)
+        calls.create(
+            {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs} | resource.inputs
+        )
+        return calls.id, self._settled(calls, resource.inputs)
+
+    def update(self, resource: Resource) -> Properties:
+        calls, changed = self._calls(resource), _changed(resource)
+        inputs = resource.inputs | {key: resource.state[key] for key in resource.ignored if key in resource.state}
+        calls.update(inputs, changed)
+        return self._settled(calls, inputs)
+
+    def read(self, resource: Resource) -> tuple[Properties, Properties] | None:
+        if "/" not in resource.id:
+            raise Refused(f"the id {resource.id} lacks its region or zone, as in fr-par/<uuid>")
+        if not (live := self._calls(resource).read()):
+            return None
+        inputs = resource.inputs or {key: live[key] for key in _kind(resource).inputs if key in live}
+        drifted = {key: live[key] for key in inputs if key in live and not _same(key, inputs[key], live[key])}
+        return inputs | drifted, _outputs(resource.state | live)
+
+    def delete(self, resource: Resource) -> None:
+        self._calls(resource).remove(resource.state)
+
+    def _calls(self, resource: Resource) -> Calls:
+        kind = _kind(resource)
+        place = resource.inputs.get(kind.locality) or self._fallbacks[kind.locality]
+        return calls_for(kind)(self._api, kind, resource.id or f"{place}/")
+
+    def _settled(self, calls: Calls, inputs: Properties) -> Properties:
+        waits = inputs.get("waitForPoolReady", True)
+        if waits:
+            calls.wait()
+        outputs = _outputs(inputs | (calls.read() or {}))
+        if waits and calls.kind is POOL and outputs["status"] != "ready":
+            raise Unhealthy(f"pool {calls.id} has state {outputs['status']}, wants ready", calls.id, outputs)
+        return outputs
+
+
+def _kind(resource: Resource) -> Kind:
+    if resource.token not in KINDS:
+        raise Refused(f"the sandbox does not simulate {resource.token}")
+    return KINDS[resource.token]
+
+
+def _changed(resource: Resource) -> list[str]:
+    kind, new = _kind(resource), resource.inputs
+    old = resource.old_inputs | resource.state
+    return [
+        key
+        for key in sorted({*kind.inputs, *new} - {"__defaults", *resource.ignored})
+        if (key in new or key not in kind.computed.split())
+        and (key in old or key not in NOT_READ_BACK)
+        and not _same(key, new.get(key), old.get(key))
+    ]
+
+
+def _same(key: str, declared: Any, live: Any) -> bool:
+    if not declared or not live:
+        return not declared and not live
+    if key == "nodeType":
+        return bool(declared.lower().replace("-", "_") == live.lower().replace("-", "_"))
+    if key.endswith("Id"):
+        return bool(declared.rpartition("/")[2] == live.rpartition("/")[2])
+    if isinstance(declared, list) and key in ("taints", "startupTaints", "aclRules", "ipamConfigs"):
+        return len(declared) == len(live) and all(any(_same("", a, b) for b in live) for a in declared)
+    if isinstance(declared, dict) and key not in ("labels", "kubeletArgs", "userData"):
+        return all(_same(name, value, live.get(name)) for name, value in declared.items())
+    return bool(declared == live)
+
+
+def _outputs(properties: Properties) -> Properties:
+    secret = {"kubeconfigs": {**SECRET, "value": properties["kubeconfigs"]}} if "kubeconfigs" in properties else {}
+    return {key: value for key, value in properties.items() if key != "__defaults"} | secret

@@ -1,0 +1,116 @@
+"""Starts a sandbox's services, runs commands against them, and stops them."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from capacity.errors import UserError
+from poolctl.pack_folders import PACKS, write_packs
+from poolctl.sandbox import environment, tools
+from poolctl.sandbox.cloud import Cloud, serve
+from poolctl.sandbox.control_plane import ControlPlane
+from poolctl.sandbox.folder import claimed, recall, write
+from poolctl.sandbox.workspace import Workspace
+
+
+class Sandbox:
+    """A context manager. Inside it, `cloud`, `api`, `environment` and `workspace` are ready."""
+
+    def __init__(
+        self,
+        folder: Path,
+        project: Path,
+        *,
+        stack: str = "production",
+        config: Path | None = None,
+        scenario: str | None = None,
+        account: Path | None = None,
+        real_plugins: bool = False,
+        control_plane: bool = True,
+    ) -> None:
+        if scenario and account:
+            raise UserError("--scenario and --account each describe the whole account. Give only one.")
+        self.folder, self.project, self.stack = folder.resolve(), project.resolve(), stack
+        self.control_plane: ControlPlane | None = None
+        self._config, self._scenario, self._account = config, scenario, account
+        self._real_plugins, self._wants_control_plane = real_plugins, control_plane
+
+    def __enter__(self) -> Self:
+        copy = self._read_project()
+        with ExitStack() as services:
+            services.enter_context(claimed(self.folder))
+            self.cloud = self._open_cloud()
+            programs = [tools.pulumi().parent]
+            if self._wants_control_plane and tools.on_linux_64():
+                programs.append(tools.kubernetes())
+                self.control_plane = ControlPlane(self.folder / "control-plane", programs[-1], self.cloud)
+                services.callback(self.control_plane.stop)
+                self.control_plane.launch()
+            self.api = services.enter_context(serve(self.cloud))
+            self.environment = environment.prepare(self.folder, self.api.environment, programs, self._real_plugins)
+            self.workspace = copy.path if copy else self.project
+            self.environment["PWD"] = str(self.workspace)
+            if copy:
+                self._write(copy)
+            if self.control_plane:
+                write(Path(self.environment["KUBECONFIG"]), self.cloud.kubeconfig)
+                self.control_plane.wait_until_ready()
+            self._services = services.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._services.close()
+
+    def require_stack_file(self) -> None:
+        """Refuse a missing project or a misspelt stack. A project with no stack file at all is fine."""
+        if not (copy := self._read_project()):
+            raise UserError(f"{self.project} has no Pulumi.yaml. Go to a project, or run `poolctl init DIR`.")
+        others = sorted(file.name for file in copy.stack_file.parent.glob("Pulumi.*.yaml"))
+        if others and not copy.stack_file.exists():
+            raise UserError(f"there is no {copy.stack_file}. Use --stack for one of {', '.join(others)}.")
+
+    def reload(self) -> None:
+        """Take up edits to the project that were made since the sandbox opened."""
+        if copy := self._read_project():
+            self._write(copy)
+
+    def pack_arguments(self, packs: Sequence[str] = PACKS) -> list[str]:
+        return [f"--policy-pack={pack}" for pack in write_packs(self.folder / "packs") if pack.name in packs]
+
+    def start(self, *command: str, **options: Any) -> subprocess.Popen[str]:
+        """Start a command in the workspace. The options are those of `subprocess.Popen`."""
+        try:
+            return subprocess.Popen(command, cwd=self.workspace, env=self.environment, text=True, **options)
+        except OSError as error:
+            raise UserError(f"cannot run {command[0]}: {error.strerror}.") from None
+
+    def _read_project(self) -> Workspace | None:
+        if not (self.project / "Pulumi.yaml").exists():
+            return None
+        return Workspace(self.folder, self.project, self.stack, self._config)
+
+    def _write(self, copy: Workspace) -> None:
+        """Every stack copy passes here, as the dict `copy.stack_copy`, with the cloud already open."""
+        copy.write(self.environment)
+
+    def _open_cloud(self) -> Cloud:
+        state, seed_file = self.folder / "state", self.folder / "state/seed"
+        source: dict[str, Any] = {"scenario": self._scenario or "default", "account": self._account}
+        if self._scenario or self._account or not seed_file.exists():
+            Cloud.open(None, **source)  # a bad seed is refused before anything is discarded
+            file = self._account or Path(source["scenario"])
+            seed = hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else source["scenario"]
+            if recall(seed_file) not in ("", seed):
+                print(f"The sandbox in {self.folder} had another account: starting afresh.", file=sys.stderr)
+                shutil.rmtree(state)
+                shutil.rmtree(self.folder / "control-plane", ignore_errors=True)
+            write(seed_file, seed)
+        cloud = Cloud.open(state / "cloud.json", **source)
+        # Pulumi's state holds the kubeconfig, so even one that leads nowhere has to stay the same.
+        cloud.kubeconfig = recall(state / "kubeconfig") or recall(write(state / "kubeconfig", cloud.kubeconfig))
+        return cloud
