@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.names import type_name
 from poolctl.sandbox.cloud import Cloud
-from poolctl.sandbox.cloud.catalog import commercial
 from poolctl.sandbox.kube import Manifest
 
 DRIVER = "gpu.nvidia.com"
@@ -21,7 +21,7 @@ def manifests(cloud: Cloud) -> Iterator[Manifest]:
         if node["status"] != "ready":
             continue
         pool = cloud.pools[node["pool_id"]]
-        instance_type = commercial(pool["node_type"])
+        instance_type = type_name(pool["node_type"])
         hardware = cloud.catalog[instance_type]
         yield _node(node, pool, instance_type, hardware)
         if pool["labels"].get("nvidia.com/dra-kubelet-plugin") == "true":

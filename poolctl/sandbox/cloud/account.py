@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from capacity.names import REGIONS, ZONES, quota_name
 from poolctl.sandbox.cloud.routing import Routes
 from poolctl.sandbox.cloud.state import Cloud, in_zone
 from poolctl.sandbox.cloud.wire import Json, Reply, Request, check, listing, matching, page
@@ -18,24 +19,25 @@ def metadata(cloud: Cloud, request: Request, _: str) -> Json:
 @route("GET", "/iam/v1alpha1/quota")
 def list_quota(cloud: Cloud, request: Request, _: str) -> Json:
     check(request.query.get("organization_id"), "organization_id", "value is required")
-    zones = sorted({zone for offer in cloud.catalog.values() for zone in offer["zones"]})
-    entries = [_quotum(kind, limits, zones) for kind, limits in sorted(cloud.quota.items())]
+    entries = [_quotum(kind, limits) for kind, limits in sorted(cloud.quota.items())]
     if names := request.query.get("quotum_names"):
         entries = [entry for entry in entries if entry["name"] in names.split(",")]
     return listing(request, "quota", entries)
 
 
-def _quotum(kind: str, limits: Any, zones: list[str]) -> Json:
-    by_zone = limits if isinstance(limits, dict) else dict.fromkeys(zones, limits)
+def _quotum(kind: str, limits: Any) -> Json:
+    by_place = limits if isinstance(limits, dict) else dict.fromkeys(ZONES, limits)
+    locality = "global" if "global" in by_place else "region" if by_place.keys() & REGIONS else "zone"
     return {
-        "name": f"cp_servers_type_{kind.replace('-', '_')}",
+        "name": quota_name(kind),
         "pretty_name": kind,
         "description": f"{kind} Instances",
         "unit": "instances",
-        "locality_type": "zone",
+        "locality_type": locality,
         "limits": [
-            {"zone": zone} | ({"unlimited": True} if limit == "unlimited" else {"limit": limit})
-            for zone, limit in by_zone.items()
+            ({"global": True} if place == "global" else {"region" if place in REGIONS else "zone": place})
+            | ({"unlimited": True} if limit == "unlimited" else {"limit": limit})
+            for place, limit in by_place.items()
         ],
     }
 
@@ -51,9 +53,7 @@ def on_sale(cloud: Cloud, zone: str) -> dict[str, Json]:
 
 def _paged(request: Request, items: list[Any], shape: type) -> Reply:
     """The Instance API pages in its own way, and tells the total only in a header."""
-    return Reply(
-        200, {"servers": shape(page(request, items, "per_page"))}, {"X-Total-Count": str(len(items))}
-    )
+    return Reply(200, {"servers": shape(page(request, items, "per_page"))}, {"X-Total-Count": str(len(items))})
 
 
 @route("GET", f"{INSTANCE}/products/servers")

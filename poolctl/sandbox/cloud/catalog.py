@@ -6,15 +6,13 @@ from pathlib import Path
 
 import yaml
 
+from capacity.names import version_numbers
+from capacity.records import InstanceType
 from poolctl.sandbox.cloud.wire import Json
 
 HERE = Path(__file__).parent
 OFFERS = yaml.safe_load((HERE / "kapsule.yaml").read_text())
 GB, GIB = 10**9, 2**30
-
-
-def commercial(node_type: str) -> str:
-    return node_type.upper().replace("_", "-")
 
 
 def server_types() -> dict[str, Json]:
@@ -25,21 +23,36 @@ def server_types() -> dict[str, Json]:
 
 def _server_type(row: dict[str, str]) -> Json:
     zones = [zone.partition("=") for zone in row["zones"].split()]
-    gpu = {"gpu_manufacturer": "NVIDIA", "gpu_name": row["gpu_name"], "gpu_memory": int(row["gpu_gib"]) * GIB}
-    return {
-        "alt_names": [],
-        "arch": "x86_64",
-        "ncpus": int(row["vcpus"]),
-        "ram": int(row["ram_gib"]) * GIB,
-        "gpu": int(row["gpus"]),
-        "gpu_info": gpu if row["gpu_name"] else None,
-        "hourly_price": float(row["hourly_price"]),
-        "volumes_constraint": {"min_size": 0, "max_size": int(row["local_disk_gb"]) * GB},
-        "scratch_storage_max_size": int(row["scratch_gb"]) * GB,
-        "end_of_service": False,
+    facts = InstanceType(
+        name=row["type"],
+        cpus=int(row["vcpus"]),
+        memory=int(row["ram_gib"]) * GIB,
+        gpus=int(row["gpus"]),
+        gpu_name=row["gpu_name"],
+        gpu_memory=int(row["gpu_gib"]) * GIB,
+        hourly_price=float(row["hourly_price"]),
+        local_disk=int(row["local_disk_gb"]) * GB,
+    )
+    return offer(facts) | {
         "zones": [zone for zone, _, _ in zones],
         "in_zone": {zone: {"hourly_price": float(price)} for zone, _, price in zones if price},
     }
+
+
+def offer(facts: InstanceType) -> Json:
+    gpu = {"gpu_manufacturer": "NVIDIA", "gpu_name": facts.gpu_name, "gpu_memory": facts.gpu_memory}
+    return facts.model_dump(include={"arch", "hourly_price", "end_of_service"}) | {
+        "ncpus": facts.cpus,
+        "ram": facts.memory,
+        "gpu": facts.gpus,
+        "gpu_info": gpu if facts.gpu_name else None,
+        "volumes_constraint": {"min_size": 0, "max_size": facts.local_disk},
+    }
+
+
+def can_upgrade(running: str, wanted: str) -> bool:
+    old, new = version_numbers(running), version_numbers(wanted)
+    return old < new and new[1] <= old[1] + 1
 
 
 def versions(today: date | None = None) -> dict[str, Json]:

@@ -20,12 +20,12 @@ cluster:
     skip_nodes_with_local_storage: true
     log_level: 2
   auto_upgrade: {enabled: false, maintenance_window: {start_hour: 0, day: any}}
-  upgrade_available: false
   feature_gates: []
   admission_plugins: []
   apiserver_cert_sans: []
   open_id_connect_config:
     {issuer_url: "", client_id: "", username_claim: "", username_prefix: "", groups_claim: [], groups_prefix: "", required_claim: []}
+  private_network_id: null
   acl_available: true
   iam_nodes_group_id: ""
   pod_cidr: 100.64.0.0/15
@@ -78,6 +78,7 @@ vpc:
   routing_enabled: true
   custom_routes_propagation_enabled: true
   transitivity_enabled: false
+  s3_integration_enabled: false
 private_network:
   name: private-network
   tags: []
@@ -106,3 +107,7 @@ gateway_network:
   masquerade_enabled: false
   push_default_route: false
   mac_address: "02:00:00:00:00:01"
+address:
+  tags: []
+  reverses: []
+  zone: null

@@ -3,8 +3,9 @@
 from base64 import b64encode
 from ipaddress import ip_network
 
+from capacity.names import type_name
 from poolctl.sandbox.cloud.account import on_sale
-from poolctl.sandbox.cloud.catalog import GB, GIB, OFFERS, commercial
+from poolctl.sandbox.cloud.catalog import GB, GIB, OFFERS, can_upgrade
 from poolctl.sandbox.cloud.network import users_of
 from poolctl.sandbox.cloud.objects import new, update
 from poolctl.sandbox.cloud.routing import Routes
@@ -35,8 +36,7 @@ def list_versions(cloud: Cloud, request: Request, region: str) -> Json:
     common = {"region": region, **OFFERS["every_version"]}
     return {
         "versions": [
-            common | {"name": name, "label": f"Kubernetes {name}"} | own
-            for name, own in cloud.versions.items()
+            common | {"name": name, "label": f"Kubernetes {name}"} | own for name, own in cloud.versions.items()
         ]
     }
 
@@ -57,9 +57,7 @@ def create_cluster(cloud: Cloud, request: Request, region: str) -> Json:
     fields = request.given(f"{CLUSTER_SETTINGS} {CLUSTER_FIXED}") | {"region": region}
     pools: list[Json] = []
     for body in request.body.get("pools") or []:
-        pools.append(
-            _new_pool(cloud, Request("POST", request.path, {}, body), new("cluster", **fields), pools)
-        )
+        pools.append(_new_pool(cloud, Request("POST", request.path, {}, body), new("cluster", **fields), pools))
     cluster = cloud.add_cluster(**fields)
     for pool in pools:
         cloud.add_pool(cluster["id"], **pool)
@@ -75,8 +73,7 @@ def update_cluster(cloud: Cloud, request: Request, cluster: Json) -> Json:
 def upgrade_cluster(cloud: Cloud, request: Request, cluster: Json) -> Json:
     (version,) = request.need("version")
     check(version in cloud.versions, "version", f"must be one of {', '.join(cloud.versions)}")
-    old, wanted = ([int(part) for part in name.split(".")] for name in (cluster["version"], version))
-    check(old < wanted and wanted[1] <= old[1] + 1, "version", "must be a higher patch or the next minor")
+    check(can_upgrade(cluster["version"], version), "version", "must be a higher patch or the next minor")
     cluster["version"] = version
     if request.body.get("upgrade_pools"):
         for pool in where(cloud.pools.values(), cluster_id=cluster["id"]):
@@ -151,13 +148,11 @@ def _new_pool(cloud: Cloud, request: Request, cluster: Json, others: list[Json])
     zone = pool["zone"] = pool.get("zone") or f"{cluster['region']}-1"
     check(not where(others, name=name), "name", f"a pool named {name} already exists in this cluster")
     check(zone.startswith(cluster["region"]), "zone", f"must be in {cluster['region']}")
-    offer = on_sale(cloud, zone).get(commercial(node_type), {})
+    offer = on_sale(cloud, zone).get(type_name(node_type), {})
     check(offer and not offer["end_of_service"], "node_type", f"{node_type} is not available in {zone}")
     check(offer["ram"] > 2 * GIB, "node_type", f"{node_type} has too little memory")
     has_node = size or any(other["size"] for other in others)
-    check(
-        has_node or "dedicated" in cluster["type"], "size", "a shared control plane needs at least one node"
-    )
+    check(has_node or "dedicated" in cluster["type"], "size", "a shared control plane needs at least one node")
     _check_sizes(pool)
     local = offer["volumes_constraint"]["max_size"]
     if pool.get("root_volume_type", "default_volume_type") == "default_volume_type":

@@ -1,6 +1,7 @@
 """VPCs, Private Networks, Public Gateways and the addresses that they hand out."""
 
 from ipaddress import ip_network
+from uuid import UUID, uuid5
 
 from poolctl.sandbox.cloud.objects import OWNER, new, update
 from poolctl.sandbox.cloud.routing import Routes
@@ -46,6 +47,11 @@ def users_of(cloud: Cloud, network_id: str) -> list[Json]:
 @route("POST", f"{VPC}/vpcs")
 def create_vpc(cloud: Cloud, request: Request, region: str) -> Json:
     return cloud.add("vpc", **OWNER | request.given(f"project_id {SETTINGS}"), region=region)
+
+
+@route("POST", VPC + "/vpcs/{vpc}/enable-(?:routing|custom-routes-propagation)")
+def enable(cloud: Cloud, request: Request, vpc: Json) -> Json:
+    return update(vpc, {request.path.rpartition("/enable-")[2].replace("-", "_") + "_enabled": True})
 
 
 @route("DELETE", VPC + "/vpcs/{vpc}")
@@ -118,41 +124,38 @@ def detach(cloud: Cloud, request: Request, link: Json) -> Json:
     return cloud.gateway_networks.pop(link["id"]) | {"status": "detaching"}
 
 
-def _addresses(cloud: Cloud, region: str) -> list[Json]:
-    """One address for each attached gateway and each node with a server."""
+@route("GET", f"{IPAM}/ips")
+def list_addresses(cloud: Cloud, request: Request, region: str) -> Json:
+    """An attached gateway has an IPv4 address, and a running node one in each subnet."""
     found = []
-    for network in where(cloud.private_networks.values(), region=region):
+    for network in matching(request, where(cloud.private_networks.values(), region=region), "project_id"):
+        if request.query.get("private_network_id", network["id"]) != network["id"]:
+            continue
         holders = [
-            (
-                link["ipam_ip_id"],
-                link["id"],
-                "vpc_gateway_network",
-                cloud.gateways[link["gateway_id"]]["name"],
-            )
+            (link["ipam_ip_id"], link["id"], "vpc_gateway_network", cloud.gateways[link["gateway_id"]]["name"])
             for link in where(cloud.gateway_networks.values(), private_network_id=network["id"])
         ] + [
-            (node["id"], node["id"], "instance_private_nic", node["name"])
+            (None, node["id"], "instance_private_nic", node["name"])
             for cluster in where(cloud.clusters.values(), private_network_id=network["id"])
             for node in where(cloud.nodes.values(), cluster_id=cluster["id"], status="ready")
         ]
-        subnet = network["subnets"][0]
-        block = ip_network(subnet["subnet"])
-        for host, (key, holder, kind, name) in zip(range(2, block.num_addresses), holders, strict=False):
-            resource = {"id": holder, "type": kind, "name": name, "mac_address": "02:00:00:00:00:01"}
-            ip = new(
-                "ip", id=key, address=f"{block[host]}/{block.prefixlen}", resource=resource, region=region
-            )
-            ip |= {"project_id": network["project_id"], "source": {"subnet_id": subnet["id"]}, "zone": None}
-            ip |= {"is_ipv6": False, "tags": [], "reverses": [], "private_network_id": network["id"]}
-            found.append(ip | {f"resource_{field}": value for field, value in resource.items()})
-    return found
+        for host, (key, *holder) in enumerate(holders, start=2):
+            resource = dict(zip(("id", "type", "name"), holder, strict=True))
+            if all(request.query.get(f"resource_{k}", v) in (v, "unknown_type") for k, v in resource.items()):
+                subnets = network["subnets"][:1] if key else network["subnets"][::-1]
+                found += [_address(subnet, host, resource, key) for subnet in subnets]
+    return listing(request, "ips", found)
 
 
-@route("GET", f"{IPAM}/ips")
-def list_addresses(cloud: Cloud, request: Request, region: str) -> Json:
-    filters = "private_network_id resource_id resource_type resource_name"
-    found = matching(request, _addresses(cloud, region), filters)
-    hidden = ("private_network_id", "resource_")  # there to filter by, and not in the reply
-    return listing(
-        request, "ips", [{k: v for k, v in ip.items() if not k.startswith(hidden)} for ip in found]
+def _address(subnet: Json, host: int, resource: Json, key: str | None) -> Json:
+    block = ip_network(subnet["subnet"])
+    return new(
+        "address",
+        id=key or str(uuid5(UUID(subnet["id"]), resource["id"])),
+        address=f"{block[host]}/{block.prefixlen}",
+        is_ipv6=block.version == 6,
+        resource=resource | {"mac_address": "02:00:00:00:00:01"},
+        source={"subnet_id": subnet["id"]},
+        region=subnet["region"],
+        project_id=subnet["project_id"],
     )

@@ -38,7 +38,7 @@ def answer(products: list[Routes], cloud: Cloud, request: Request) -> Reply:
             place = named.pop("place", "")
             with cloud.lock:
                 with nullcontext() if method == "GET" else cloud.writing():
-                    found = [cloud.find(kind, key, place) for kind, key in named.items()]
+                    found: list[object] = [cloud.find(kind, key, place) for kind, key in named.items()]
                     result = handler(cloud, request, *(found or [place]))
                 return deepcopy(result if isinstance(result, Reply) else Reply(200, result))
     raise Refusal(404, "unknown_resource", f"the sandbox does not simulate {request.method} {request.path}")

@@ -10,8 +10,8 @@ from typing import Any
 from uuid import uuid4
 
 from capacity.errors import UserError
+from capacity.names import quota_name, region_of, type_name
 from poolctl.sandbox.cloud import catalog, objects, seed
-from poolctl.sandbox.cloud.catalog import commercial
 from poolctl.sandbox.cloud.objects import OWNER, new
 from poolctl.sandbox.cloud.wire import Json, Refusal, where
 
@@ -28,8 +28,10 @@ current-context: sandbox
 
 
 def in_zone(value: Any, zone: str) -> Any:
-    """A quota or a stock level is one value for every zone, or a mapping from zone to value."""
-    return value.get(zone) if isinstance(value, dict) else value
+    """A quota or a stock level is one value for every zone, or a mapping from zone, region or "global"."""
+    if not isinstance(value, dict):
+        return value
+    return next((value[place] for place in (zone, region_of(zone), "global") if place in value), None)
 
 
 class Cloud:
@@ -58,14 +60,13 @@ class Cloud:
         self._open_writes = 0
 
     @classmethod
-    def open(
-        cls, state_file: Path | None = None, *, scenario: str = "default", account: Path | None = None
-    ) -> "Cloud":
+    def open(cls, state_file: Path | None = None, *, scenario: str = "default", account: Path | None = None) -> "Cloud":
         cloud = cls()
         if state_file and state_file.exists():
             cloud._load(state_file)
         else:
-            seed.from_account(cloud, account) if account else seed.from_scenario(cloud, scenario)
+            with cloud.writing():
+                seed.from_account(cloud, account) if account else seed.from_scenario(cloud, scenario)
             cloud.seeded_ids = {key for kind in KINDS for key in cloud.table(kind)}
         cloud._state_file = state_file
         cloud.save()
@@ -106,6 +107,9 @@ class Cloud:
                     self.on_change()
 
     def _link(self) -> None:
+        """Bring the fields that follow from other objects up to date."""
+        for cluster in self.clusters.values():
+            cluster["upgrade_available"] = any(catalog.can_upgrade(cluster["version"], to) for to in self.versions)
         for vpc in self.vpcs.values():
             vpc["private_network_count"] = len(where(self.private_networks.values(), vpc_id=vpc["id"]))
         for key, gateway in self.gateways.items():
@@ -118,7 +122,7 @@ class Cloud:
 
     def find(self, kind: str, key: str, place: str) -> Json:
         found = self.table(kind).get(key)
-        if not found or not found.get("region", found.get("zone")).startswith(place):
+        if not found or not (found.get("region") or found["zone"]).startswith(place):
             raise Refusal(404, "not_found", "resource is not found", resource=kind, resource_id=key)
         return found
 
@@ -137,7 +141,7 @@ class Cloud:
         return all(item.get("is_default") for kind in KINDS for item in self.table(kind).values())
 
     def add_server(self, commercial_type: str, zone: str = "fr-par-2", **fields: Any) -> Json:
-        own = {"name": "standalone", "commercial_type": commercial(commercial_type), "zone": zone}
+        own = {"name": "standalone", "commercial_type": type_name(commercial_type), "zone": zone}
         return self.add("server", **objects.server(**own | fields))
 
     def add_network(self, region: str = "fr-par", subnets: list[str] | None = None, **fields: Any) -> Json:
@@ -150,15 +154,15 @@ class Cloud:
             ranges = {4: f"172.{16 + count // 64}.{count % 64 * 4}.0/22", 6: f"fd00:0:0:{count:x}::/64"} | own
             parent = {name: network[name] for name in ("project_id", "vpc_id", "region")}
             network["subnets"] = [
-                new("subnet", subnet=cidr, private_network_id=network["id"], **parent)
-                for cidr in ranges.values()
+                new("subnet", subnet=cidr, private_network_id=network["id"], **parent) for cidr in ranges.values()
             ]
             return network
 
     def add_gateway(self, zone: str = "fr-par-2", ip_id: str | None = None, **fields: Any) -> Json:
         with self.writing():
             gateway = self.add("gateway", **OWNER | fields, zone=zone)
-            address = self.gateway_ips[ip_id] if ip_id else self.add("gateway_ip", zone=zone, **OWNER)
+            own = {name: gateway[name] for name in (*OWNER, "zone")}
+            address = self.gateway_ips[ip_id] if ip_id else self.add("gateway_ip", **own)
             address["gateway_id"] = gateway["id"]
             return gateway
 
@@ -228,13 +232,10 @@ class Cloud:
             node["public_ip_v4"] = None if pool["public_ip_disabled"] else f"192.0.2.{len(self.nodes) % 256}"
 
     def _obstacle(self, pool: Json) -> str | None:
-        kind, zone = commercial(pool["node_type"]), pool["zone"]
+        kind, zone = type_name(pool["node_type"]), pool["zone"]
         limit = in_zone(self.quota.get(kind), zone)
-        if (
-            isinstance(limit, int)
-            and (used := len(where(self.instances(zone), commercial_type=kind))) >= limit
-        ):
-            return f"Quota exceeded on cp_servers_type_{kind.replace('-', '_')} {used}/{limit}"
+        if isinstance(limit, int) and (used := len(where(self.instances(zone), commercial_type=kind))) >= limit:
+            return f"Quota exceeded on {quota_name(kind)} {used}/{limit}"
         if in_zone(self.stock.get(kind), zone) == "shortage":
             return f"{kind} is out of stock in {zone}"
         return None
@@ -249,5 +250,5 @@ class Cloud:
                 tags += [f"runtime={pool['container_runtime']}", "managed=true", f"node={node['id']}"]
                 own = {"id": node["provider_id"].rpartition("/")[2], "tags": tags}
                 own["project"] = self.clusters[node["cluster_id"]]["project_id"]
-                found.append(objects.server(node["name"], commercial(pool["node_type"]), pool["zone"], **own))
+                found.append(objects.server(node["name"], type_name(pool["node_type"]), pool["zone"], **own))
         return where(found, zone=zone)

@@ -21,19 +21,13 @@ class Provider:
         self._fallbacks = {"zone": zone, "region": region, "projectId": os.environ["SCW_DEFAULT_PROJECT_ID"]}
 
     def check(self, resource: Resource) -> Properties:
-        kind, inputs = _kind(resource), dict(resource.inputs)
+        kind, inputs = _kind(resource), _with_defaults(resource, falsy=False)
         if missing := [key for key in kind.required.split() if key not in inputs]:
             raise Refused(f"missing required property {', '.join(missing)}")
-        for key, default in kind.defaults.items():
-            if not isinstance(default, dict):
-                inputs.setdefault(key, default)
-            elif isinstance(inputs.get(key), dict):
-                inputs[key] = default | inputs[key]
         if "name" in kind.inputs and "name" not in inputs:
             inputs |= {"name": resource.old_inputs.get("name") or resource.generated_name(), "__defaults": ["name"]}
-        if kind is CLUSTER and UNKNOWN not in str([inputs["version"], inputs.get("autoUpgrade")]):
-            if (inputs["version"].count(".") == 1) != inputs.get("autoUpgrade", {}).get("enable", False):
-                raise Refused("version must be x.y when auto upgrade is enabled, and x.y.z when it is not")
+        if kind is CLUSTER:
+            _check_version(inputs["version"], inputs.get("autoUpgrade", {}))
         return inputs
 
     def diff(self, resource: Resource) -> Difference:
@@ -54,14 +48,15 @@ class Provider:
     def create(self, resource: Resource) -> tuple[str, Properties]:
         calls = self._calls(resource)
         calls.create(
-            {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs} | resource.inputs
+            {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs} | _with_defaults(resource)
         )
         return calls.id, self._settled(calls, resource.inputs)
 
     def update(self, resource: Resource) -> Properties:
         calls, changed = self._calls(resource), _changed(resource)
-        inputs = resource.inputs | {key: resource.state[key] for key in resource.ignored if key in resource.state}
-        calls.update(inputs, changed)
+        kept = {key: resource.state[key] for key in resource.ignored if key in resource.state}
+        inputs = _with_defaults(resource) | kept
+        calls.update(inputs, changed, resource.state)
         return self._settled(calls, inputs)
 
     def read(self, resource: Resource) -> tuple[Properties, Properties] | None:
@@ -97,8 +92,29 @@ def _kind(resource: Resource) -> Kind:
     return KINDS[resource.token]
 
 
+def _with_defaults(resource: Resource, *, falsy: bool = True) -> Properties:
+    """The real provider applies all its defaults, but shows policies and the state none that is false or 0."""
+
+    def fill(inputs: Properties, defaults: Properties) -> Properties:
+        filled = dict(inputs)
+        for key, default in defaults.items():
+            if isinstance(inputs.get(key), dict):
+                filled[key] = fill(inputs[key], default)
+            elif not isinstance(default, dict) and (default or falsy):
+                filled.setdefault(key, default)
+        return filled
+
+    return fill(resource.inputs, _kind(resource).defaults)
+
+
+def _check_version(version: str, auto_upgrade: Any) -> None:
+    known = UNKNOWN not in f"{version} {auto_upgrade}"
+    if known and (version.count(".") == 1) != auto_upgrade.get("enable", False):
+        raise Refused("version must be x.y when auto upgrade is enabled, and x.y.z when it is not")
+
+
 def _changed(resource: Resource) -> list[str]:
-    kind, new = _kind(resource), resource.inputs
+    kind, new = _kind(resource), _with_defaults(resource)
     old = resource.old_inputs | resource.state
     return [
         key

@@ -34,7 +34,7 @@ class Calls:
     def create(self, inputs: Properties) -> None:
         self.uuid = self.api.call("POST", self.collection, self.body(inputs, inputs))["id"]
 
-    def update(self, inputs: Properties, changed: list[str]) -> None:
+    def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
         self.api.call("PATCH", self.path, self.body(inputs, changed))
 
     def remove(self, state: Properties) -> None:
@@ -90,8 +90,8 @@ class PrivateNetwork(Calls):
 
 
 class PublicGateway(Calls):
-    def update(self, inputs: Properties, changed: list[str]) -> None:
-        super().update(inputs, [key for key in changed if key not in ("type", "ipId")])
+    def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
+        super().update(inputs, [key for key in changed if key not in ("type", "ipId")], state)
         if "type" in changed:
             self.api.call("POST", f"{self.path}/upgrade", {"type": inputs["type"]})
         if "ipId" in changed:
@@ -123,12 +123,12 @@ class Cluster(Calls):
         autoscaler = unset | inputs.get("autoscalerConfig", {})
         super().create(inputs | {"autoscalerConfig": autoscaler, "version": self._patch_release(inputs)})
 
-    def update(self, inputs: Properties, changed: list[str]) -> None:
+    def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
         version = self._patch_release(inputs)
         if "type" in changed:
             self.api.call("POST", f"{self.path}/set-type", {"type": inputs["type"]})
             self.wait()
-        super().update(inputs, [key for key in changed if key not in ("type", "version")])
+        super().update(inputs, [key for key in changed if key not in ("type", "version")], state)
         self.wait()
         if "version" in changed and version != self.api.get(self.path)["version"]:
             upgrade = {"version": version, "upgrade_pools": inputs["upgradePools"]}
@@ -182,15 +182,15 @@ class Acl(Calls):
 
     def create(self, inputs: Properties) -> None:
         self.uuid = inputs["clusterId"].rpartition("/")[2]
-        self.update(inputs, [])
+        self.update(inputs, [], {})
 
-    def update(self, inputs: Properties, changed: list[str]) -> None:
+    def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
         if bool(inputs.get("aclRules")) == bool(inputs.get("noIpAllowed")):
             raise Refused("exactly one of aclRules and noIpAllowed must be set")
         self.api.call("PUT", f"{self.path}/acls", {"acls": self.body(inputs, ["aclRules"])["acl_rules"]})
 
     def remove(self, state: Properties) -> None:
-        self.update({"aclRules": [{"ip": "0.0.0.0/0"}, {"scalewayRanges": True}]}, [])
+        self.update({"aclRules": [{"ip": "0.0.0.0/0"}, {"scalewayRanges": True}]}, [], {})
 
     def read(self) -> Properties | None:
         if not (live := self.api.get(f"{self.path}/acls?page_size=100")):
@@ -210,16 +210,16 @@ class Pool(Calls):
             body["root_volume_size"] = gigabytes * GB
         self.uuid = self.api.call("POST", f"{self._cluster(inputs['clusterId'])}/pools", body)["id"]
 
-    def update(self, inputs: Properties, changed: list[str]) -> None:
+    def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
         apart = [key for key in ("labels", "taints", "startupTaints") if key in changed]
         unsent = [*apart, "version", *(["size"] if inputs["autoscaling"] else [])]
-        super().update(inputs, [key for key in changed if key not in unsent])
+        super().update(inputs, [key for key in changed if key not in unsent], state)
         self.wait()
         for key in apart:
             self.api.call("PUT", f"{self.path}/set-{_snake(key).replace('_', '-')}", self.body(inputs, [key]))
         # Any update takes a pool with no version of its own to the cluster's.
         version = inputs.get("version") or self.api.get(self._cluster(inputs["clusterId"]))["version"]
-        if ("version" in changed or "version" not in inputs) and version != self.api.get(self.path)["version"]:
+        if version != state["version"]:
             self.api.call("POST", f"{self.path}/upgrade", {"version": version})
 
     def read_more(self, live: Properties) -> Properties:

@@ -1,5 +1,7 @@
 """Pulumi's ResourceProvider protocol, in front of a stand-in."""
 
+# mypy: disable-error-code="import-untyped"
+
 import os
 import time
 from collections.abc import Callable
@@ -57,7 +59,7 @@ class _Service:
 
     def Check(self, request: Any) -> Any:
         resource = _resource(request, inputs="news", old_inputs="olds")
-        return rpc.CheckResponse(inputs=_any(self._provider.check(resource)))
+        return rpc.CheckResponse(inputs=self._provider.check(resource))
 
     def Diff(self, request: Any) -> Any:
         found = self._provider.diff(_resource(request, inputs="news", old_inputs="old_inputs", state="olds"))
@@ -72,18 +74,18 @@ class _Service:
         resource = _resource(request, inputs="properties")
         provider = self._provider
         id, outputs = ("", provider.preview(resource)) if request.preview else provider.create(resource)
-        return rpc.CreateResponse(id=id, properties=_any(outputs))
+        return rpc.CreateResponse(id=id, properties=outputs)
 
     def Update(self, request: Any) -> Any:
         resource = _resource(request, inputs="news", old_inputs="old_inputs", state="olds")
         outputs = self._provider.preview(resource) if request.preview else self._provider.update(resource)
-        return rpc.UpdateResponse(properties=_any(outputs))
+        return rpc.UpdateResponse(properties=outputs)
 
     def Read(self, request: Any) -> Any:
         live = self._provider.read(_resource(request, inputs="inputs", state="properties"))
         if not live:
             return rpc.ReadResponse()
-        return rpc.ReadResponse(id=request.id, inputs=_any(live[0]), properties=_any(live[1]))
+        return rpc.ReadResponse(id=request.id, inputs=live[0], properties=live[1])
 
     def Delete(self, request: Any) -> Any:
         self._provider.delete(_resource(request, state="properties"))
@@ -96,7 +98,7 @@ def _answer(method: Callable[[Any], Any], request: Any, context: Any) -> Any:
     except (Refused, ApiError) as error:
         if isinstance(error, Unhealthy):
             status = Status(code=grpc.StatusCode.UNKNOWN.value[0], message=str(error))
-            failure = rpc.ErrorResourceInitFailed(id=error.id, properties=_any(error.outputs), reasons=[str(error)])
+            failure = rpc.ErrorResourceInitFailed(id=error.id, properties=error.outputs, reasons=[str(error)])
             status.details.add().Pack(failure)
             context.set_trailing_metadata([("grpc-status-details-bin", status.SerializeToString())])
         context.abort(grpc.StatusCode.UNKNOWN, str(error))
@@ -124,8 +126,3 @@ def _plain(struct: Any) -> Any:
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
     return convert(MessageToDict(struct))
-
-
-def _any(properties: Properties) -> Any:
-    """protobuf takes a dict for a Struct, which its type stubs do not know."""
-    return properties

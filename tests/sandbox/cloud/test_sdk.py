@@ -26,8 +26,7 @@ def test_quota_tells_a_limit_from_unlimited_and_missing(cloud, client):
     cloud.quota = {"DEV1-L": 0, "DEV1-M": "unlimited", "L4-1-24G": {"fr-par-1": 2}}
     entries = IamV1Alpha1API(client).list_quota_all(page_size=2)
     assert {
-        entry.name: [(it.limit, it.unlimited) for it in entry.limits if it.zone == "fr-par-2"]
-        for entry in entries
+        entry.name: [(it.limit, it.unlimited) for it in entry.limits if it.zone == "fr-par-2"] for entry in entries
     } == {
         "cp_servers_type_DEV1_L": [(0, False)],
         "cp_servers_type_DEV1_M": [(0, True)],
@@ -101,7 +100,7 @@ def test_a_private_cluster_comes_and_goes(cloud, client):
     assert len(gateways.list_gateway_networks_all(private_network_ids=[network.id])) == 1
     assert gateways.list_gateway_networks_all(private_network_ids=[vpc.id]) == []
     addresses = IpamV1API(client).list_i_ps_all(private_network_id=network.id)
-    assert [ip.address for ip in addresses] == ["10.0.0.2/22", "10.0.0.3/22", "10.0.0.4/22"]
+    assert [ip.address for ip in addresses if not ip.is_ipv6] == ["10.0.0.2/22", "10.0.0.3/22", "10.0.0.4/22"]
 
     k8s.delete_cluster(cluster_id=cluster.id, with_additional_resources=False)
     with pytest.raises(ScalewayException, match="resource_still_in_use"):
