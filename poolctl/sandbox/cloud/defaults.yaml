@@ -107,7 +107,3 @@ gateway_network:
   masquerade_enabled: false
   push_default_route: false
   mac_address: "02:00:00:00:00:01"
-address:
-  tags: []
-  reverses: []
-  zone: null

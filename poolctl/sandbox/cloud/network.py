@@ -1,15 +1,14 @@
-"""VPCs, Private Networks, Public Gateways and the addresses that they hand out."""
+"""VPCs, Private Networks and Public Gateways."""
 
 from ipaddress import ip_network
-from uuid import UUID, uuid5
 
-from poolctl.sandbox.cloud.objects import OWNER, new, update
+from poolctl.sandbox.cloud.objects import OWNER, update
 from poolctl.sandbox.cloud.routing import Routes
 from poolctl.sandbox.cloud.state import Cloud
 from poolctl.sandbox.cloud.wire import Json, Reply, Request, check, check_unused, listing, matching, where
 
 route = Routes("")
-VPC, GATEWAY, IPAM = "/vpc/v2/regions/{place}", "/vpc-gw/v2/zones/{place}", "/ipam/v1/regions/{place}"
+VPC, GATEWAY = "/vpc/v2/regions/{place}", "/vpc-gw/v2/zones/{place}"
 SETTINGS = """name tags reverse default_route_propagation_enabled enable_transitivity enable_smtp
     enable_bastion bastion_port enable_masquerade push_default_route ipam_ip_id"""
 FILTERS = "name tags organization_id project_id vpc_id gateway_ids private_network_ids status"
@@ -124,38 +123,7 @@ def detach(cloud: Cloud, request: Request, link: Json) -> Json:
     return cloud.gateway_networks.pop(link["id"]) | {"status": "detaching"}
 
 
-@route("GET", f"{IPAM}/ips")
+@route("GET", "/ipam/v1/regions/{place}/ips")
 def list_addresses(cloud: Cloud, request: Request, region: str) -> Json:
-    """An attached gateway has an IPv4 address, and a running node one in each subnet."""
-    found = []
-    for network in matching(request, where(cloud.private_networks.values(), region=region), "project_id"):
-        if request.query.get("private_network_id", network["id"]) != network["id"]:
-            continue
-        holders = [
-            (link["ipam_ip_id"], link["id"], "vpc_gateway_network", cloud.gateways[link["gateway_id"]]["name"])
-            for link in where(cloud.gateway_networks.values(), private_network_id=network["id"])
-        ] + [
-            (None, node["id"], "instance_private_nic", node["name"])
-            for cluster in where(cloud.clusters.values(), private_network_id=network["id"])
-            for node in where(cloud.nodes.values(), cluster_id=cluster["id"], status="ready")
-        ]
-        for host, (key, *holder) in enumerate(holders, start=2):
-            resource = dict(zip(("id", "type", "name"), holder, strict=True))
-            if all(request.query.get(f"resource_{k}", v) in (v, "unknown_type") for k, v in resource.items()):
-                subnets = network["subnets"][:1] if key else network["subnets"][::-1]
-                found += [_address(subnet, host, resource, key) for subnet in subnets]
-    return listing(request, "ips", found)
-
-
-def _address(subnet: Json, host: int, resource: Json, key: str | None) -> Json:
-    block = ip_network(subnet["subnet"])
-    return new(
-        "address",
-        id=key or str(uuid5(UUID(subnet["id"]), resource["id"])),
-        address=f"{block[host]}/{block.prefixlen}",
-        is_ipv6=block.version == 6,
-        resource=resource | {"mac_address": "02:00:00:00:00:01"},
-        source={"subnet_id": subnet["id"]},
-        region=subnet["region"],
-        project_id=subnet["project_id"],
-    )
+    """The real provider asks for each node's private addresses. Simulated nodes have none."""
+    return listing(request, "ips", [])

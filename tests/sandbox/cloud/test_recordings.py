@@ -67,12 +67,12 @@ def test_a_recorded_life_cycle_replays(recordings, cloud, call, exchange):
         if step["path"].endswith("/versions"):  # the offer of that day
             cloud.versions = {version["name"]: {} for version in recorded["versions"]}
             continue
-        if step["path"].startswith("/instance/"):  # the catalog is compared below; no security groups here
+        # The catalog is compared below. Security groups and private addresses are not simulated.
+        if step["path"].startswith(("/instance/", "/ipam/")):
             continue
         # A read is skipped while its object, or one that it lists, is on its way to another state.
         listed = [*recorded.get("nodes", []), *recorded.get("gateway_networks", [])]
         statuses |= {item["id"]: item["status"] for item in [recorded, *listed] if "status" in item}
-        statuses |= {node["name"]: node["status"] for node in recorded.get("nodes", [])}
         about = [*ID.findall(step["path"])[-1:], *(item["id"] for item in listed)]
         unsettled = any(IN_PROGRESS.fullmatch(statuses.get(key, "")) for key in about)
         if unsettled and (step["method"], step["status"]) == ("GET", 200):

@@ -7,7 +7,6 @@ import yaml
 from scaleway import Client, ScalewayException
 from scaleway.iam.v1alpha1 import IamV1Alpha1API
 from scaleway.instance.v1 import InstanceV1API
-from scaleway.ipam.v1 import IpamV1API
 from scaleway.k8s.v1 import K8SV1API, ACLRuleRequest
 from scaleway.vpc.v2 import VpcV2API
 from scaleway.vpcgw.v2 import VpcgwV2API
@@ -99,8 +98,6 @@ def test_a_private_cluster_comes_and_goes(cloud, client):
     assert found.gateway_networks[0].push_default_route
     assert len(gateways.list_gateway_networks_all(private_network_ids=[network.id])) == 1
     assert gateways.list_gateway_networks_all(private_network_ids=[vpc.id]) == []
-    addresses = IpamV1API(client).list_i_ps_all(private_network_id=network.id)
-    assert [ip.address for ip in addresses if not ip.is_ipv6] == ["10.0.0.2/22", "10.0.0.3/22", "10.0.0.4/22"]
 
     k8s.delete_cluster(cluster_id=cluster.id, with_additional_resources=False)
     with pytest.raises(ScalewayException, match="resource_still_in_use"):
