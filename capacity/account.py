@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from capacity.errors import Unavailable
-from capacity.names import region_of
+from capacity.names import region_of, zones_of
 from capacity.records import (
     AllowRule,
     InstanceType,
@@ -80,8 +80,13 @@ class Account(ABC):
                 return math.inf if limit == "unlimited" else limit
         return None
 
+    def zones_sharing_quota(self, type: str, zone: str) -> tuple[str, ...]:
+        """A quota that is not per zone is taken to cover the region."""
+        return (zone,) if zone in self.quotas().get(type, {}) else tuple(zones_of(region_of(zone)) or [zone])
+
     def servers_sharing_quota(self, type: str, zone: str) -> list[Server]:
-        return [server for server in self.servers(zone) if server.type == type]
+        zones = self.zones_sharing_quota(type, zone)
+        return [server for each in zones for server in self.servers(each) if server.type == type]
 
     def cluster_with_id(self, region: str, id: str) -> LiveCluster | None:
         return next((cluster for cluster in self.clusters(region) if cluster.id == id), None)

@@ -11,6 +11,7 @@ ZONES = (
 
 # For when the catalog is not at hand. The catalog has the last word.
 GPU_FAMILIES = ("B300-", "GPU-", "H100-", "L4-", "L40S-", "RENDER-")
+CPU_FAMILIES = ("BASIC", "COMPUTE", "COPARM", "DEV1-", "GP1-", "MEMORY", "PLAY2-", "POP2-", "PRO2-", "STA")
 
 
 def type_name(spelling: str) -> str:

@@ -10,8 +10,6 @@ from capacity.quantities import parse_cpu, parse_memory
 from policies.dra_settings import DraSettings
 from policies.validation import Amount, Count, Settings, Text, one_of
 
-NAMESPACE = "kapsule-pools"
-
 RuleName = Literal[
     "zero-quota",
     "quota-headroom",
@@ -24,6 +22,7 @@ RuleName = Literal[
     "workload-fit",
     "kubernetes-version",
     "destructive-delete",
+    "gpu-taints",
     "disruptive-change",
     "dra-scale-from-zero",
     "dra-claim-consumers",

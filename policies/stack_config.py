@@ -1,13 +1,11 @@
 """This project's part of the stack config, as the program and the packs get it from the engine."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from pulumi.runtime import config
 
-from capacity.errors import UserError
-from policies.settings import NAMESPACE
+from policies.sections import NAMESPACE, parse_section, secret_section
 
 
 def namespace(name: str) -> dict[str, str]:
@@ -20,15 +18,5 @@ def sections() -> dict[str, Any]:
     secret = {*config.get_config_secret_keys_env()}
     for name in (found := namespace(NAMESPACE)):
         if f"{NAMESPACE}:{name}" in secret or config.is_config_secret(f"{NAMESPACE}:{name}"):
-            raise UserError(
-                f"{NAMESPACE}:{name} holds a `secure:` value. Findings print these settings, and poolctl "
-                "cannot decrypt them: set the value again without --secret."
-            )
-    return {name: _parsed(text) for name, text in found.items()}
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text) if text else None
-    except ValueError:
-        return text
+            raise secret_section(name)
+    return {name: parse_section(text) for name, text in found.items()}

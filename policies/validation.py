@@ -1,7 +1,7 @@
 """Settings that people type: their base model, and errors that say where, what was found and what is valid."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -68,10 +68,12 @@ def validate(model: type[SettingsT], data: object, where: str, context: object =
     try:
         return model.model_validate(data, context=context)
     except ValidationError as error:
-        raise InvalidSettings(where, [_explain(details) for details in error.errors()]) from None
+        # A default that follows from a wrong value is no mistake of its own.
+        errors = [details for details in error.errors() if details["type"] != "default_factory_not_called"]
+        raise InvalidSettings(where, [_explain(details) for details in errors]) from None
 
 
-def one_of(value: Any, choices: tuple[str, ...] | list[str]) -> str:
+def one_of(value: Any, choices: Collection[str]) -> str:
     if value not in choices:
         raise ValueError(f"must be one of {', '.join(choices)}.{did_you_mean(str(value), choices)}")
     return str(value)
@@ -85,6 +87,8 @@ def _explain(error: ErrorDetails) -> Mistake:
         return Mistake(path, f"unknown key.{suggestion} Valid keys: {', '.join(found.names)}.")
     if error["type"] == "missing":
         return Mistake(path, "is required.")
+    if found is None and error["type"] == "value_error":  # a key that was left out
+        return Mistake(path, f"{error['ctx']['error']}.")
     if error["type"] in ("model_type", "dict_type"):
         demand = "must be a map of keys and values"
     elif error["type"] == "literal_error":

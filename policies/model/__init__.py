@@ -1,0 +1,1 @@
+"""What the rules judge: plans that know nothing of Pulumi."""

@@ -1,0 +1,208 @@
+"""One entry of the `pools` section."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+
+from capacity.names import type_name
+from capacity.records import Taint
+from capacity.scheduling import BURST_TAINT, GPU_TAINT, labels_from_tags, taints_from_tags
+from policies.validation import Count, Settings, Text
+from pools.spec.cluster import ClusterSpec
+from pools.spec.kinds import KINDS, KindName, burst_kind_for
+from pools.spec.values import LabelKey, LabelValue, RegionalId, Version, ZonalId, Zone, lower_case, matching
+
+# A CUDA image with a framework in it unpacks to tens of GB; Kapsule's own default is 20.
+ROOT_VOLUME_GB = {"cpu": 100, "gpu": 200}
+BURST_LABELS = {BURST_TAINT.key: BURST_TAINT.value}
+DRA_LABELS = {"nvidia.com/dra-kubelet-plugin": "true", "nvidia.com/gpu.deploy.device-plugin": "false"}
+
+
+class TaintSpec(Settings):
+    key: LabelKey
+    value: LabelValue = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
+
+
+def _taint_from_text(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (match := re.fullmatch(r"([^=:]+)(?:=([^:]*))?:(\w+)", value.strip())):
+        raise ValueError("must be key=value:Effect, or a map with key, value and effect")
+    return {"key": match[1], "value": match[2], "effect": match[3]}
+
+
+Taints = list[Annotated[TaintSpec, BeforeValidator(_taint_from_text, str | TaintSpec)]]
+PatchVersion = Annotated[Version, matching(r"\d+\.\d+\.\d+", 'a full version, "x.y.z"')]
+
+
+def _is_gpu(data: dict[str, Any]) -> bool:
+    return "kind" in data and KINDS[data["kind"]].gpu
+
+
+class UpgradePolicySpec(Settings):
+    max_unavailable: Count = Field(1, description="Nodes that an upgrade drains at once.")
+    max_surge: Count = Field(0, description="Extra nodes during an upgrade. They need quota.")
+
+
+class PoolSpec(Settings):
+    kind: Annotated[KindName, BeforeValidator(lower_case)] = Field(description="Sets the defaults.")
+    type: str = Field(
+        default_factory=lambda: None,
+        validate_default=True,
+        description="The Instance type. Each kind but gpu and cpu has a default.",
+    )
+    min_size: Count = Field(
+        default_factory=lambda data: int(data.get("kind") == "platform"),
+        description="Fewest nodes: 1 for platform, else 0.",
+    )
+    max_size: Count = Field(
+        default_factory=lambda data: max(data.get("min_size", 0), 1), description="Most nodes: minSize, or at least 1."
+    )
+    enabled: bool = Field(True, description="False drops the pool.")
+    zone: Zone | None = Field(None, description="A zone of the cluster's region; the cluster's if left out.")
+    gpu_access: Annotated[Literal["device-plugin", "dra"], BeforeValidator(lower_case)] = Field(
+        "device-plugin", description="How pods ask for a GPU. GPU kinds only."
+    )
+    root_volume_gb: Count = Field(
+        default_factory=lambda data: ROOT_VOLUME_GB["gpu" if _is_gpu(data) else "cpu"],
+        ge=20,
+        le=10_000,
+        description="200 for GPU kinds, else 100.",
+    )
+    root_volume_type: Literal["sbs_5k", "sbs_15k", "l_ssd", "b_ssd"] = Field("sbs_5k", description="The root disk.")
+    labels: dict[LabelKey, LabelValue] = Field({}, description="Further node labels.")
+    burst_label: bool = Field(True, description="Label the nodes kapsule-pools/burst=true, except on platform.")
+    taints: Taints | None = Field(None, description="Replaces the kind's taint. Each is key=value:Effect, or a map.")
+    startup_taints: Taints = Field([], description="Set once on a new node, for something else to remove.")
+    protect: bool | None = Field(None, description="Refuse deletion. Platform pools follow the cluster's protect.")
+    allow_disruption: bool = Field(False, description="Let an edit replace, drain or remove running nodes.")
+    import_id: RegionalId | None = Field(None, description="Take over this live pool.")
+    autoscaling: bool = Field(True, description="False holds the pool at `size`.")
+    size: Count | None = Field(None, description="Nodes without autoscaling; minSize if left out.")
+    autohealing: bool = Field(True, description="Let Kapsule restart and replace unhealthy nodes.")
+    version: PatchVersion | None = Field(None, description="x.y.z, to upgrade this pool apart from the cluster.")
+    upgrade_policy: UpgradePolicySpec = Field(default_factory=UpgradePolicySpec, description="The pace of upgrades.")
+    public_ip_disabled: bool | None = Field(None, description="The cluster's setting if left out.")
+    tags: list[Text] = Field([], description="Scaleway tags. Kapsule turns key=value into a node label.")
+    kubelet_args: dict[str, Text] = Field({}, description="Kubelet arguments that Kapsule offers.")
+    placement_group_id: ZonalId | None = Field(None, description="An existing placement group.")
+    security_group_id: ZonalId | None = Field(None, description="An existing security group.")
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _suits_the_kind(cls, value: Any, info: ValidationInfo) -> Any:
+        if "kind" not in info.data:  # That mistake is reported already.
+            return value or ""
+        name, kind = info.data["kind"], KINDS[info.data["kind"]]
+        if value is None:
+            if not kind.default_type:
+                raise ValueError(f"is required for the kind {name}, which takes any of Scaleway's {kind.accepted}")
+            return kind.default_type
+        if not isinstance(value, str) or not re.fullmatch(r"[A-Z0-9][-A-Z0-9.]{0,62}", type := type_name(value)):
+            raise ValueError(f"must be an Instance type such as {kind.default_type or 'L4-1-24G or PRO2-S'}")
+        if not kind.accepts(type):
+            raise ValueError(f"the kind {name} takes {kind.accepted}. For this one, use kind: {burst_kind_for(type)}")
+        return type
+
+    @field_validator("max_size")
+    @classmethod
+    def _leaves_room(cls, max_size: int, info: ValidationInfo) -> int:
+        if max_size < 1:
+            raise ValueError("must be at least 1. To drop the pool, set enabled: false")
+        if max_size < info.data.get("min_size", 0):
+            raise ValueError(f"must be at least minSize, which is {info.data['min_size']}")
+        return max_size
+
+    @field_validator("gpu_access")
+    @classmethod
+    def _has_a_gpu(cls, access: str, info: ValidationInfo) -> str:
+        if access == "dra" and "kind" in info.data and not _is_gpu(info.data):
+            raise ValueError(f"is for the kinds {', '.join(name for name, kind in KINDS.items() if kind.gpu)}")
+        return access
+
+    @field_validator("size")
+    @classmethod
+    def _is_fixed(cls, size: int | None, info: ValidationInfo) -> int | None:
+        if info.data.get("autoscaling"):
+            raise ValueError("counts only with autoscaling: false. Use minSize and maxSize")
+        return size
+
+    def zone_in(self, cluster: ClusterSpec) -> str:
+        return self.zone or cluster.zone
+
+    def is_private_in(self, cluster: ClusterSpec) -> bool:
+        return cluster.public_ip_disabled if self.public_ip_disabled is None else self.public_ip_disabled
+
+    def is_protected_in(self, cluster: ClusterSpec) -> bool:
+        return self.is_platform and cluster.protect if self.protect is None else self.protect
+
+    @property
+    def is_gpu(self) -> bool:
+        return KINDS[self.kind].gpu
+
+    @property
+    def is_platform(self) -> bool:
+        return self.kind == "platform"
+
+    @property
+    def uses_dra(self) -> bool:
+        return self.gpu_access == "dra"
+
+    @property
+    def fewest(self) -> int:
+        """Also the size that the pool is created at."""
+        return self.min_size if self.size is None else self.size
+
+    @property
+    def most(self) -> int:
+        return self.max_size if self.autoscaling else self.fewest
+
+    @property
+    def pool_labels(self) -> dict[str, str]:
+        burst = BURST_LABELS if self.burst_label and not self.is_platform else {}
+        return burst | (DRA_LABELS if self.uses_dra else {}) | self.labels
+
+    @property
+    def pool_taints(self) -> list[Taint]:
+        if self.taints is not None:
+            return [Taint.model_validate(taint) for taint in self.taints]
+        return [] if self.is_platform else [GPU_TAINT if self.is_gpu else BURST_TAINT]
+
+    @property
+    def node_labels(self) -> dict[str, str]:
+        """The pool's labels, and those that Kapsule makes from its tags."""
+        return labels_from_tags(self.tags) | self.pool_labels
+
+    @property
+    def node_taints(self) -> list[Taint]:
+        return [*self.pool_taints, *taints_from_tags(self.tags)]
+
+
+class PlatformPoolSpec(PoolSpec):
+    kind: Literal["platform"] = "platform"
+
+
+class H100PoolSpec(PoolSpec):
+    kind: Literal["h100"] = "h100"
+
+
+class L40sPoolSpec(PoolSpec):
+    kind: Literal["l40s"] = "l40s"
+
+
+class CompileCpuPoolSpec(PoolSpec):
+    kind: Literal["compile-cpu"] = "compile-cpu"
+
+
+class HighMemoryPoolSpec(PoolSpec):
+    kind: Literal["high-memory"] = "high-memory"
+
+
+class GpuPoolSpec(PoolSpec):
+    kind: Literal["gpu"] = "gpu"
+
+
+class CpuPoolSpec(PoolSpec):
+    kind: Literal["cpu"] = "cpu"
