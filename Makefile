@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-real lint
 
 setup: $(READY)
 
@@ -14,6 +14,10 @@ $(READY): pyproject.toml requirements.txt requirements-dev.txt
 
 test: setup
 	$(BIN)/pytest -n auto
+
+# Pulumi downloads the real provider plugins, unless they are on PATH.
+test-real: setup
+	KAPSULE_POOLS_REAL_PLUGINS=1 $(BIN)/pytest tests/e2e
 
 lint: setup
 	$(BIN)/ruff check .

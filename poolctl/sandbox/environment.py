@@ -9,8 +9,10 @@ from pathlib import Path
 
 from poolctl.sandbox import plugins
 from poolctl.sandbox.folder import secret, write
+from poolctl.sandbox.tools import cache
 
-DROPPED = ("SCW_", "PULUMI_", "KUBE", "HELM_KUBE")
+# Without cached bytecode, each of the five Python processes in a run takes seconds to start.
+DROPPED = ("SCW_", "PULUMI_", "KUBE", "HELM_KUBE", "PYTHONDONTWRITEBYTECODE")
 
 # Pulumi lists the installed packages before every run, to learn which plugins to download. It is to download none.
 PYTHON_WITHOUT_PLUGIN_DISCOVERY = """#!/bin/sh
@@ -44,7 +46,12 @@ def prepare(folder: Path, scaleway: Mapping[str, str], tools: Sequence[Path], re
 
 
 def _real_plugins(folder: Path) -> dict[str, str]:
-    return {"PULUMI_HOME": str(folder / "home-real-plugins"), "PULUMI_PYTHON_CMD": sys.executable}
+    downloads, link = cache() / "plugins", folder / "home-real-plugins/plugins"  # one download serves every sandbox
+    for each in (downloads, link.parent):
+        each.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(downloads)
+    return {"PULUMI_HOME": str(link.parent), "PULUMI_PYTHON_CMD": sys.executable}
 
 
 def _stand_in_plugins(folder: Path) -> dict[str, str]:

@@ -15,6 +15,7 @@ from poolctl.sandbox import environment, tools
 from poolctl.sandbox.cloud import Cloud, serve
 from poolctl.sandbox.control_plane import ControlPlane
 from poolctl.sandbox.folder import claimed, recall, write
+from poolctl.sandbox.imports import add_import_ids
 from poolctl.sandbox.workspace import Workspace
 
 
@@ -95,7 +96,8 @@ class Sandbox:
         return Workspace(self.folder, self.project, self.stack, self._config)
 
     def _write(self, copy: Workspace) -> None:
-        """Every stack copy passes here, as the dict `copy.stack_copy`, with the cloud already open."""
+        if add_import_ids(copy.stack_copy, copy.stack_file, self.cloud):
+            print("Sandbox: this account has the stack's cluster, so the stack's copy imports it.", file=sys.stderr)
         copy.write(self.environment)
 
     def _open_cloud(self) -> Cloud:

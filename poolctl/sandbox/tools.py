@@ -35,14 +35,17 @@ def kubernetes() -> Path:
     return _installed(f"kubernetes-{KUBERNETES}", lambda to: _conda(packages, to, dependencies=True))
 
 
+def cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "kapsule-pools"
+
+
 def _installed(name: str, install: Callable[[Path], None]) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "kapsule-pools"
-    prefix = cache / name
+    prefix = cache() / name
     if (prefix / ".complete").exists():
         return prefix / "bin"
     try:
         prefix.mkdir(parents=True, exist_ok=True)
-        with (cache / f"{name}.lock").open("w") as lock:
+        with (cache() / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (prefix / ".complete").exists():
                 print(f"Installing {name} into {prefix} (first use only)", file=sys.stderr)

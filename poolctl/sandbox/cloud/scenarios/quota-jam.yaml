@@ -4,7 +4,8 @@ extends: default
 clusters:
   - name: ci
     version: 1.36.5
-    auto_upgrade: {enabled: true}
+    auto_upgrade: {enabled: true, maintenance_window: {day: sunday, start_hour: 3}}
+    autoscaler_config: {expander: priority, ignore_daemonsets_utilization: true}
     pools:
       - &pool
         name: platform
@@ -25,6 +26,7 @@ clusters:
         min_size: 0
         max_size: 1
         root_volume_size: 200_000_000_000
+        labels: &burst {kapsule-pools/burst: "true"}
         taints: [{key: nvidia.com/gpu, value: present, effect: NoSchedule}]
       - {<<: *gpu, name: ci-training-l40s, node_type: L40S-1-48G}
       - &cpu
@@ -34,6 +36,7 @@ clusters:
         size: 0
         min_size: 0
         max_size: 4
+        labels: *burst
         taints: [{key: kapsule-pools/burst, value: "true", effect: NoSchedule}]
       - {<<: *cpu, name: ci-compile-cpu-hm, node_type: POP2-HM-32C-256G, max_size: 1}
       - {<<: *gpu, name: ci-training-h100-sxm, node_type: H100-SXM-2-80G, size: 1}
