@@ -48,7 +48,8 @@ class Provider:
     def create(self, resource: Resource) -> tuple[str, Properties]:
         calls = self._calls(resource)
         calls.create(
-            {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs} | _with_defaults(resource)
+            {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs}
+            | _with_defaults(resource)
         )
         return calls.id, self._settled(calls, resource.inputs)
 
