@@ -69,6 +69,9 @@ class Account(ABC):
     @abstractmethod
     def gateways(self, cluster: LiveCluster) -> list[LiveGateway]: ...
 
+    @abstractmethod
+    def gateways_on(self, region: str, network_id: str) -> list[LiveGateway]: ...
+
     def prefetch(self, *questions: Callable[[], object]) -> None:  # noqa: B027
         """Start on answers that will be needed, side by side. A failure shows when the answer is read."""
 

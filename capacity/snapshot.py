@@ -135,6 +135,12 @@ class Snapshot(Account):
             raise self._lacks(f"the gateways of {cluster.name}")
         return gateways
 
+    def gateways_on(self, region: str, network_id: str) -> list[LiveGateway]:
+        for cluster in self.clusters(region):
+            if cluster.private_network_id == network_id:
+                return self.gateways(cluster)
+        raise self._lacks(f"the network {network_id}")
+
     def _zone(self, zone: str) -> ZoneFacts:
         if zone not in self.facts.zones:
             raise self._lacks(f"the zone {zone}")

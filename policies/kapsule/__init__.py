@@ -1,0 +1,1 @@
+"""The pack for Scaleway Kapsule: quota, types, budget and fit."""

@@ -1,0 +1,67 @@
+"""How much of a quota a plan and the rest of the account can use."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from policies.model.case import Case
+from policies.model.kapsule import PoolPlan
+
+
+@dataclass(frozen=True)
+class Demand:
+    maxima: int
+    surge: int
+    undeclared: int  # live pools in the plan's clusters that it does not declare
+    outside: int
+    perhaps: int  # what undeclared pools could add, where there is no telling whether the stack removes them
+    grows: bool
+
+    @property
+    def total(self) -> int:
+        return self.maxima + self.surge + self.undeclared + self.outside
+
+
+class Demands:
+    """Works each quota out once, however many pools share it."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._known: dict[tuple[str, tuple[str, ...]], Demand] = {}
+        self._pools: dict[str, list[PoolPlan]] = defaultdict(list)
+        for pool in case.plan.pools:
+            if not pool.unknown:
+                self._pools[pool.type].append(pool)
+
+    def of(self, pool: PoolPlan) -> Demand:
+        key = (pool.type, self._case.account.zones_sharing_quota(pool.type, pool.zone))
+        if key not in self._known:
+            self._known[key] = self._add_up(*key)
+        return self._known[key]
+
+    def _add_up(self, type: str, zones: tuple[str, ...]) -> Demand:
+        case, plan = self._case, self._case.plan
+        pools = [pool for pool in self._pools[type] if pool.zone in zones]
+        servers = case.account.servers_sharing_quota(type, zones[0])
+        own_clusters = {live.id for cluster in plan.clusters if (live := case.live_cluster(cluster))}
+        running = Counter(server.pool_id for server in servers)
+        declared = {(pool.cluster, pool.name) for pool in plan.pools}
+        undeclared = perhaps = 0
+        # One resource alone does not tell which of its neighbours are declared.
+        for cluster in plan.clusters if plan.whole else []:
+            for name, live in case.live_pools(cluster).items():
+                if live.node_type != type or live.zone not in zones or (cluster, name) in declared:
+                    continue
+                most = max(live.most, running[live.id])
+                if plan.owned is not None:
+                    undeclared += 0 if live.id in plan.owned else most
+                elif name not in plan.dropped:
+                    undeclared += running[live.id]
+                    perhaps += most - running[live.id]
+        return Demand(
+            maxima=sum(pool.most for pool in pools),
+            surge=sum(pool.surge for pool in pools),
+            undeclared=undeclared,
+            outside=sum(server.cluster_id not in own_clusters for server in servers),
+            perhaps=perhaps,
+            grows=any(pool.most and not case.stands(pool) for pool in pools),
+        )
