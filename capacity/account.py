@@ -61,6 +61,10 @@ class Account(ABC):
     def nodes(self, cluster: LiveCluster) -> list[LiveNode]: ...
 
     @abstractmethod
+    def cluster_types(self, cluster: LiveCluster) -> list[str]:
+        """The offers that the cluster can move to without being replaced."""
+
+    @abstractmethod
     def allow_list(self, cluster: LiveCluster) -> list[AllowRule]: ...
 
     @abstractmethod

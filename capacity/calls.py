@@ -90,6 +90,10 @@ class Calls:
         entries = _every(partial(self._k8s.list_nodes, region=region, cluster_id=cluster_id), "nodes")
         return [LiveNode.model_validate(entry) for entry in entries if entry.status != "deleted"]
 
+    def cluster_types(self, region: str, cluster_id: str) -> list[str]:
+        reply = self._k8s.list_cluster_available_types(region=region, cluster_id=cluster_id)
+        return [entry.name for entry in reply.cluster_types]
+
     def allow_list(self, region: str, cluster_id: str) -> list[AllowRule]:
         ask = partial(self._k8s.list_cluster_acl_rules, region=region, cluster_id=cluster_id)
         return [AllowRule.model_validate(entry) for entry in _every(ask, "rules")]

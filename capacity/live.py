@@ -81,6 +81,9 @@ class LiveAccount(Account):
     def nodes(self, cluster: LiveCluster) -> list[LiveNode]:
         return self._once(Calls.nodes, cluster.region, cluster.id)
 
+    def cluster_types(self, cluster: LiveCluster) -> list[str]:
+        return self._once(Calls.cluster_types, cluster.region, cluster.id)
+
     def allow_list(self, cluster: LiveCluster) -> list[AllowRule]:
         return self._once(Calls.allow_list, cluster.region, cluster.id)
 

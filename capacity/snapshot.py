@@ -45,6 +45,7 @@ class ClusterFacts(Record):
     pools: list[LivePool]
     nodes: list[LiveNode]
     # None: the key that took the snapshot could not read it.
+    cluster_types: list[str] | None = None
     allow_list: list[AllowRule] | None = None
     network: LiveNetwork | None = None
     gateways: list[LiveGateway] | None = None
@@ -120,6 +121,11 @@ class Snapshot(Account):
     def nodes(self, cluster: LiveCluster) -> list[LiveNode]:
         return self._cluster(cluster).nodes
 
+    def cluster_types(self, cluster: LiveCluster) -> list[str]:
+        if (types := self._cluster(cluster).cluster_types) is None:
+            raise self._lacks(f"the offers open to {cluster.name}")
+        return types
+
     def allow_list(self, cluster: LiveCluster) -> list[AllowRule]:
         if (rules := self._cluster(cluster).allow_list) is None:
             raise self._lacks(f"the allow-list of {cluster.name}")
@@ -164,7 +170,14 @@ def take_snapshot(account: Account, region: str) -> tuple[Snapshot, list[str]]:
     by_zone = [partial(ask, zone) for zone in zones for ask in (account.catalog, account.stock, account.servers)]
     account.prefetch(account.quotas, partial(account.versions, region), *by_zone)
     clusters = account.clusters(region)
-    questions = (account.pools, account.nodes, account.allow_list, account.network, account.gateways)
+    questions = (
+        account.pools,
+        account.nodes,
+        account.cluster_types,
+        account.allow_list,
+        account.network,
+        account.gateways,
+    )
     account.prefetch(*[partial(ask, cluster) for cluster in clusters for ask in questions])
     left_out: list[str] = []
 
@@ -194,6 +207,7 @@ def take_snapshot(account: Account, region: str) -> tuple[Snapshot, list[str]]:
                 cluster=cluster,
                 pools=account.pools(cluster),
                 nodes=account.nodes(cluster),
+                cluster_types=if_readable(account.cluster_types, cluster),
                 allow_list=if_readable(account.allow_list, cluster),
                 network=if_readable(account.network, cluster),
                 gateways=if_readable(account.gateways, cluster),

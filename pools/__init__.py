@@ -1,1 +1,47 @@
-"""Typed Pulumi components for a Kapsule cluster and its pools."""
+"""Typed components for a Kapsule cluster and its pools, and the program that declares them from a stack file."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pools.spec import ClusterSpec, PoolSpec
+from pools.spec.pool import (
+    CompileCpuPoolSpec,
+    CpuPoolSpec,
+    GpuPoolSpec,
+    H100PoolSpec,
+    HighMemoryPoolSpec,
+    L40sPoolSpec,
+    PlatformPoolSpec,
+)
+
+if TYPE_CHECKING:
+    from pools.cluster import Cluster
+    from pools.pool import CompileCpuPool, CpuPool, GpuPool, H100Pool, HighMemoryPool, L40sPool, PlatformPool, Pool
+
+__all__ = [
+    "Cluster",
+    "ClusterSpec",
+    "CompileCpuPool",
+    "CompileCpuPoolSpec",
+    "CpuPool",
+    "CpuPoolSpec",
+    "GpuPool",
+    "GpuPoolSpec",
+    "H100Pool",
+    "H100PoolSpec",
+    "HighMemoryPool",
+    "HighMemoryPoolSpec",
+    "L40sPool",
+    "L40sPoolSpec",
+    "PlatformPool",
+    "PlatformPoolSpec",
+    "Pool",
+    "PoolSpec",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The components come late, so that `poolctl` can use this package without loading Pulumi."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("pools.cluster" if name == "Cluster" else "pools.pool"), name)

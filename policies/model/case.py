@@ -59,7 +59,9 @@ class Case:
     def live_cluster(self, cluster: ClusterPlan) -> LiveCluster | None:
         if cluster.id:
             return self.account.cluster_with_id(cluster.region, cluster.id)
-        return self.account.cluster_named(cluster.region, cluster.name) if cluster.name and cluster.find_by_name else None
+        return (
+            self.account.cluster_named(cluster.region, cluster.name) if cluster.name and cluster.find_by_name else None
+        )
 
     def live_pools(self, cluster: ClusterPlan) -> dict[str, LivePool]:
         if cluster not in self._live_pools:

@@ -45,7 +45,10 @@ def _cure(case: Case, pool: PoolPlan, need: Need) -> str:
     pools = [
         (type.hourly_price, other.name)
         for other in case.plan.pools
-        if other.most and not other.unknown and (type := case.instance_type(other)) and not shortfalls(need, type, reserve)
+        if other.most
+        and not other.unknown
+        and (type := case.instance_type(other))
+        and not shortfalls(need, type, reserve)
     ]
     if pools:
         return f"Move it to pool {min(pools)[1]}, or lower its request."

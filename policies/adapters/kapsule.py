@@ -1,0 +1,113 @@
+"""From any stack's Scaleway resources, and the account that their provider uses, to a case for the rules."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
+
+from capacity.credentials import SETTINGS
+from capacity.errors import Unavailable
+from capacity.live import LiveAccount
+from capacity.names import region_of
+from policies.adapters import scaleway
+from policies.adapters.resource import UNKNOWN, Resource
+from policies.adapters.scaleway import known, known_id, links
+from policies.model.case import Case, not_known
+from policies.model.kapsule import ClusterPlan, Plan, PoolPlan
+from policies.pack_settings import PackSettings
+
+PROVIDER_KEYS = ("profile", *(key for _, _, key in SETTINGS))
+FALLBACK_ZONE = "fr-par-1"  # the provider's
+
+
+class KapsuleAdapter:
+    def __init__(self, today: date | None = None) -> None:
+        self._today = today or datetime.now(UTC).date()
+        self._accounts: dict[tuple[str, ...], LiveAccount] = {}
+        self._cases: dict[str | None, Case] = {}  # by URN; None is the whole stack
+        self._last_used: LiveAccount | None = None
+
+    def of_resource(self, resource: Resource, settings: PackSettings) -> Case | None:
+        if resource.type not in (*scaleway.CLUSTERS, *scaleway.POOLS):
+            return None
+        return self._case(resource.urn, [resource], settings)
+
+    def of_stack(self, resources: Sequence[Resource], settings: PackSettings) -> Case | None:
+        if not any(resource.type in (*scaleway.CLUSTERS, *scaleway.POOLS) for resource in resources):
+            return None
+        return self._case(None, resources, settings)
+
+    def source(self) -> str | None:
+        return self._last_used.source if self._last_used else None
+
+    def _case(self, urn: str | None, resources: Sequence[Resource], settings: PackSettings) -> Case:
+        if urn not in self._cases:
+            own = [resource for resource in resources if resource.type in (*scaleway.CLUSTERS, *scaleway.POOLS)]
+            if len({str([each.provider.get(key) for key in ("organizationId", "apiUrl")]) for each in own}) > 1:
+                raise Unavailable("The stack spans several Scaleway Organizations, so its totals cannot be judged.")
+            self._last_used = self._account(own[0])
+            plan = replace(self._plan(resources), whole=urn is None)
+            self._cases[urn] = Case(plan, self._last_used, settings.guardrails, self._today)
+            _look_before_the_change(self._cases[urn])
+        case = self._cases[urn]
+        return replace(case, plan=replace(case.plan, workloads=settings.workloads), guardrails=settings.guardrails)
+
+    def _plan(self, resources: Sequence[Resource]) -> Plan:
+        attachments = [resource for resource in resources if resource.type in scaleway.ATTACHMENTS]
+        pools = [resource for resource in resources if resource.type in scaleway.POOLS]
+        # What a pool is given as its cluster's id is the surest word on whether that cluster is live.
+        ids = {urn: known_id(pool.get("clusterId")) for pool in pools for urn in _sources(pool)}
+        by_link: dict[str, ClusterPlan] = {}
+        clusters: list[ClusterPlan] = []
+        for resource in resources:
+            if resource.type in scaleway.CLUSTERS:
+                cluster = scaleway.cluster_plan(resource, self._default_region(resource), attachments)
+                if resource.urn in ids:
+                    cluster = replace(cluster, id=ids[resource.urn], find_by_name=False)
+                clusters.append(cluster)
+                by_link |= dict.fromkeys(filter(None, [resource.urn, cluster.id]), cluster)
+        plans: list[PoolPlan] = []
+        for pool in pools:
+            keys = sorted(links(pool, "clusterId")) or [""]
+            if not (owner := next((by_link[key] for key in keys if key in by_link), None)):
+                owner = by_link[keys[0]] = self._declared_elsewhere(pool, attachments)
+                clusters.append(owner)
+            plans.append(scaleway.pool_plan(pool, owner, self._account(pool).default_zone() or FALLBACK_ZONE))
+        return Plan(clusters, plans)
+
+    def _declared_elsewhere(self, pool: Resource, attachments: Sequence[Resource]) -> ClusterPlan:
+        region = (known(pool.get("clusterId")) or "").rpartition("/")[0]
+        region = region or region_of(known(pool.get("zone")) or "") or self._default_region(pool)
+        cluster = ClusterPlan(region, id=known_id(pool.get("clusterId")), declared=False)
+        if not attachments:
+            return cluster
+        live = self._account(pool).cluster_with_id(region, cluster.id) if cluster.id else None
+        network = {live.private_network_id} if live and live.private_network_id else set()
+        return replace(cluster, gateway=scaleway.gateway_state(network, attachments))
+
+    def _default_region(self, resource: Resource) -> str:
+        account = self._account(resource)
+        return account.default_region() or region_of(account.default_zone() or FALLBACK_ZONE)
+
+    def _account(self, resource: Resource) -> LiveAccount:
+        config = {key: resource.provider[key] for key in PROVIDER_KEYS if resource.provider.get(key)}
+        if unknown := [key for key, value in config.items() if value is UNKNOWN and key != "projectId"]:
+            raise Unavailable(not_known(f"the provider of {resource.name}", unknown))
+        key = tuple(f"{name}={value}" for name, value in config.items())
+        if key not in self._accounts:
+            self._accounts[key] = LiveAccount({name: value for name, value in config.items() if known(value)})
+        return self._accounts[key]
+
+
+def _sources(pool: Resource) -> tuple[str, ...]:
+    return pool.property_dependencies.get("clusterId", ())
+
+
+def _look_before_the_change(case: Case) -> None:
+    """In `up`, stack policies run last. Answers are kept, so asking now shows them the cloud as it was."""
+    case.prefetch()
+    with suppress(Unavailable):  # It shows again in the rules that need the answer.
+        for pool in case.plan.pools:
+            case.live_pools(pool.cluster)
+            if pool.private and (live := case.live_cluster(pool.cluster)):
+                case.account.gateways(live)

@@ -1,0 +1,110 @@
+"""Scaleway's resources, with the provider's defaults applied."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from capacity.names import bare_id, type_name
+from capacity.records import Taint
+from capacity.scheduling import taints_from_tags
+from policies.adapters.resource import UNKNOWN, Resource
+from policies.model.kapsule import ClusterPlan, PoolPlan
+
+# The deprecated classes register tokens of their own.
+CLUSTERS = ("scaleway:kubernetes/cluster:Cluster", "scaleway:index/kubernetesCluster:KubernetesCluster")
+POOLS = ("scaleway:kubernetes/pool:Pool", "scaleway:index/kubernetesNodePool:KubernetesNodePool")
+ATTACHMENTS = ("scaleway:network/gatewayNetwork:GatewayNetwork", "scaleway:index/vpcGatewayNetwork:VpcGatewayNetwork")
+
+
+def known(value: Any) -> Any:
+    return None if value is UNKNOWN else value
+
+
+def known_id(value: Any) -> str | None:
+    return bare_id(value) if known(value) else None
+
+
+def pool_bounds(pool: Resource) -> tuple[Any, Any]:
+    """The fewest and the most nodes. Either may be `UNKNOWN`."""
+    size, fewest, most = pool.get("size") or 0, pool.get("minSize"), pool.get("maxSize")
+    if (autoscaling := pool.get("autoscaling")) is UNKNOWN:
+        return UNKNOWN, UNKNOWN
+    if not autoscaling:
+        return size, size
+    if fewest is None:
+        fewest = size if size is UNKNOWN else min(size, 1)
+    return fewest, most or size
+
+
+def pool_taints(pool: Resource) -> list[Taint]:
+    """Those that are known."""
+    taints = [taint for taint in known(pool.get("taints")) or [] if known(taint) and UNKNOWN not in taint.values()]
+    tags = filter(known, known(pool.get("tags")) or [])
+    return [*map(Taint.model_validate, taints), *taints_from_tags(tags)]
+
+
+def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPlan:
+    name = known(pool.get("name")) or pool.name
+    fewest, most = pool_bounds(pool)
+    inputs = {
+        "nodeType": pool.get("nodeType") or "",
+        "zone": pool.get("zone") or default_zone,
+        "minimum size": fewest,
+        "maximum size": most,
+        "maxSurge": pool.get("upgradePolicy", "maxSurge") or 0,
+        "publicIpDisabled": pool.get("publicIpDisabled"),
+    }
+    if unknown := tuple(key for key, value in inputs.items() if value is UNKNOWN):
+        return PoolPlan(name, cluster, "", "", 0, 0, unknown=unknown, urn=pool.urn)
+    local_disk_gb = int(known(pool.get("rootVolumeSizeInGb")) or 0)
+    return PoolPlan(
+        name,
+        cluster,
+        type_name(inputs["nodeType"]),
+        inputs["zone"],
+        int(fewest),
+        int(most),
+        int(inputs["maxSurge"]),
+        bool(inputs["publicIpDisabled"]),
+        tuple(pool_taints(pool)),
+        local_disk_gb if pool.get("rootVolumeType") == "l_ssd" else None,
+        urn=pool.urn,
+    )
+
+
+def cluster_plan(cluster: Resource, default_region: str, attachments: Sequence[Resource] = ()) -> ClusterPlan:
+    return ClusterPlan(
+        region=known(cluster.get("region")) or default_region,
+        name=known(cluster.get("name")) or cluster.name,
+        id=known_id(cluster.outputs.get("id")),
+        find_by_name=True,
+        version=known(cluster.get("version")),
+        deletes_additional_resources=cluster.get("deleteAdditionalResources") is True,
+        network_id=known_id(cluster.get("privateNetworkId")),
+        gateway=gateway_state(links(cluster, "privateNetworkId"), attachments),
+        unknown=tuple(key for key in ("version", "deleteAdditionalResources") if cluster.get(key) is UNKNOWN),
+        urn=cluster.urn,
+    )
+
+
+def links(resource: Resource, key: str) -> set[str]:
+    """What an id input stands for: the id, or in a first preview the resources that it will come from."""
+    id = known_id(resource.get(key))
+    return {id} if id else set(resource.property_dependencies.get(key, ()))
+
+
+def gateway_state(
+    network: set[str], attachments: Sequence[Resource]
+) -> Literal["routes", "does not route", "unknown"] | None:
+    routes = [_routes(each) for each in attachments if network & links(each, "privateNetworkId")]
+    if True in routes:
+        return "routes"
+    if UNKNOWN in routes or any(not network or not links(each, "privateNetworkId") for each in attachments):
+        return "unknown"
+    return "does not route" if routes else None
+
+
+def _routes(attachment: Resource) -> Any:
+    needed = (attachment.get("ipamConfigs", 0, "pushDefaultRoute"), attachment.get("enableMasquerade"))
+    if not needed[0] or needed[1] is False:
+        return False
+    return UNKNOWN if UNKNOWN in needed else True

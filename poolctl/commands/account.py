@@ -1,0 +1,39 @@
+"""`poolctl account`: print a snapshot of the account's facts."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from capacity.errors import UserError
+from capacity.live import LiveAccount
+from capacity.names import REGIONS
+from capacity.snapshot import Snapshot, take_snapshot
+from capacity.text import printable
+from poolctl import options
+from pools.stack_file import StackFile
+
+
+def command(
+    stack: options.Stack = None,
+    config: options.Config = None,
+    region: Annotated[str | None, typer.Option(metavar="R", help="The stack file's, or else your default.")] = None,
+    account: options.AccountFile = None,
+    format: options.Format = "json",
+) -> None:
+    """Print a dated snapshot of quota, catalog and clusters, for --account. It is JSON, and holds no secret."""
+    file = options.optional_stack_file(stack, config)
+    facts = options.open_account(account, file)
+    if isinstance(facts, LiveAccount):
+        facts, left_out = take_snapshot(facts, _region(region, file, facts))
+        for reason in left_out:
+            print(printable(f"Left out. {reason}"), file=sys.stderr)
+    assert isinstance(facts, Snapshot)
+    print(facts.to_json())
+
+
+def _region(given: str | None, file: StackFile | None, account: LiveAccount) -> str:
+    region = given or (file and file.spec.cluster.region) or account.default_region() or REGIONS[0]
+    if region not in REGIONS:
+        raise UserError(f"There is no region {region}. Give --region one of {', '.join(REGIONS)}.")
+    return region

@@ -1,0 +1,71 @@
+"""The options that several commands share, and what they stand for."""
+
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from capacity.account import Account
+from capacity.errors import UserError
+from capacity.snapshot import Snapshot
+from pools.stack_file import StackFile
+
+DEFAULT_STACK = "production"
+
+Stack = Annotated[
+    str | None, typer.Option("--stack", metavar="NAME", help="Read Pulumi.NAME.yaml.  [default: production]")
+]
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Read this stack file instead.")]
+AccountFile = Annotated[
+    Path | None, typer.Option("--account", metavar="FILE", help="Use a snapshot by `poolctl account`, not the API.")
+]
+Format = Annotated[Literal["text", "json"], typer.Option("--format", help="How to print the result.")]
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def stack_file(stack: str | None, config: Path | None) -> StackFile:
+    if stack and config:
+        raise UserError("--stack and --config each name a stack file. Give only one.")
+    path = config or _path_of(stack or DEFAULT_STACK)
+    if not config and not path.exists():
+        others = sorted(
+            file.name.removeprefix("Pulumi.").removesuffix(".yaml") for file in path.parent.glob("Pulumi.*.yaml")
+        )
+        way_out = f"Use --stack with one of {', '.join(others)}" if others else "Go to a project, or give --config FILE"
+        raise UserError(f"There is no stack file {path}. {way_out}.")
+    return StackFile(path)
+
+
+def optional_stack_file(stack: str | None, config: Path | None) -> StackFile | None:
+    """None where the user named none and the default one is absent."""
+    return stack_file(stack, config) if stack or config or _path_of(DEFAULT_STACK).exists() else None
+
+
+def open_account(snapshot: Path | None, file: StackFile | None) -> Account:
+    if snapshot:
+        return Snapshot.read(snapshot)
+    from capacity.live import LiveAccount  # The SDK takes longer to load than a check takes to run.
+
+    return LiveAccount(file.provider_config if file else None)
+
+
+def too_old(account: Account, max_age_days: int) -> str | None:
+    """Why the facts cannot be trusted, if they cannot."""
+    age = (today() - account.taken_at.date()).days
+    if -1 <= age <= max_age_days:
+        return None
+    fault = (
+        f"are {age} days old, and guardrails.accountMaxAge is {max_age_days}" if age > 0 else "are dated in the future"
+    )
+    return f"The facts in {account.origin} {fault}. Write a new one with `poolctl account`."
+
+
+def _path_of(stack: str) -> Path:
+    """Like Pulumi, this finds the project from any folder inside it, and takes `organization/project/stack`."""
+    folders = [Path(), *Path.cwd().parents]
+    project = next((folder for folder in folders if (folder / "Pulumi.yaml").exists()), Path())
+    return project / f"Pulumi.{stack.rpartition('/')[2]}.yaml"

@@ -1,0 +1,72 @@
+"""The cluster's Private Network, its VPC and its way out."""
+
+import pulumi
+from pulumi import ResourceOptions
+from pulumiverse_scaleway import network
+
+from pools.spec import ClusterSpec
+from pools.spec.network import GatewaySpec, VpcSpec
+
+
+class Network(pulumi.ComponentResource):
+    id: pulumi.Output[str]
+    route: network.GatewayNetwork | None  # what a pool without public IPs waits for
+
+    def __init__(self, name: str, cluster: ClusterSpec, opts: ResourceOptions | None = None) -> None:
+        super().__init__("kapsule-pools:index:Network", name, None, opts)
+        self._cluster = cluster
+        spec = cluster.network
+        private_network = network.PrivateNetwork(
+            name,
+            name=spec.name or cluster.name,
+            region=cluster.region,
+            vpc_id=spec.vpc_id or self._vpc(name, spec.vpc or VpcSpec()).id,
+            ipv4_subnet={"subnet": spec.subnet} if spec.subnet else None,
+            enable_default_route_propagation=spec.default_route_propagation,
+            tags=spec.tags or None,
+            opts=self._options(spec.import_id),
+        )
+        self.id = private_network.id
+        self.route = self._gateway(name, gateway) if (gateway := cluster.declared_gateway) else None
+        self.register_outputs({})
+
+    def _vpc(self, name: str, spec: VpcSpec) -> network.Vpc:
+        return network.Vpc(
+            name,
+            name=spec.name or self._cluster.name,
+            region=self._cluster.region,
+            enable_routing=spec.routing,
+            tags=spec.tags or None,
+            opts=self._options(spec.import_id),
+        )
+
+    def _gateway(self, name: str, spec: GatewaySpec) -> network.GatewayNetwork:
+        zone = spec.zone or self._cluster.zone
+        # An address of its own outlives the gateway, so that others' allow-lists stay true.
+        address = network.PublicGatewayIp(
+            name, zone=zone, tags=spec.ip_tags or None, opts=self._options(spec.ip_import_id)
+        )
+        gateway = network.PublicGateway(
+            name,
+            name=spec.name or self._cluster.name,
+            zone=zone,
+            type=spec.type,
+            ip_id=address.id,
+            bastion_enabled=spec.bastion,
+            bastion_port=spec.bastion_port,
+            enable_smtp=spec.smtp,
+            tags=spec.tags or None,
+            opts=self._options(spec.import_id),
+        )
+        return network.GatewayNetwork(
+            name,
+            zone=zone,
+            gateway_id=gateway.id,
+            private_network_id=self.id,
+            enable_masquerade=True,
+            ipam_configs=[{"push_default_route": True}],
+            opts=self._options(spec.attachment_import_id),
+        )
+
+    def _options(self, import_id: str | None) -> ResourceOptions:
+        return ResourceOptions(parent=self, protect=self._cluster.protect, import_=import_id)
