@@ -1,5 +1,7 @@
 """The Kapsule cluster, on a network of its own, with its allow-list."""
 
+from typing import Any
+
 import pulumi
 from pulumi import ResourceOptions
 from pulumiverse_scaleway import kubernetes
@@ -30,8 +32,8 @@ class Cluster(pulumi.ComponentResource):
         self.register_outputs({})
 
     def _cluster(self, name: str, spec: ClusterSpec) -> kubernetes.Cluster:
-        autoscaler = spec.autoscaler.model_dump() | {"expander": spec.expander}
-        sign_in = spec.open_id_connect
+        autoscaler: dict[str, Any] = spec.autoscaler.model_dump() | {"expander": spec.expander}
+        sign_in = spec.open_id_connect.model_dump() if spec.open_id_connect else None
         return kubernetes.Cluster(
             name,
             name=spec.name,
@@ -42,13 +44,13 @@ class Cluster(pulumi.ComponentResource):
             private_network_id=self.network.id,
             delete_additional_resources=spec.delete_additional_resources,
             upgrade_pools=spec.upgrade_pools,
-            auto_upgrade={
-                "enable": spec.auto_upgrades,
-                "maintenance_window_day": spec.maintenance_window.day,
-                "maintenance_window_start_hour": spec.maintenance_window.hour,
-            },
+            auto_upgrade=kubernetes.ClusterAutoUpgradeArgs(
+                enable=spec.auto_upgrades,
+                maintenance_window_day=spec.maintenance_window.day,
+                maintenance_window_start_hour=spec.maintenance_window.hour,
+            ),
             autoscaler_config=kubernetes.ClusterAutoscalerConfigArgs(**autoscaler),
-            open_id_connect_config=sign_in and kubernetes.ClusterOpenIdConnectConfigArgs(**sign_in.model_dump()),
+            open_id_connect_config=kubernetes.ClusterOpenIdConnectConfigArgs(**sign_in) if sign_in else None,
             description=spec.description,
             tags=spec.tags or None,
             feature_gates=spec.feature_gates or None,

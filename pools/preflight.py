@@ -60,4 +60,4 @@ def plan_of(stack: StackSpec, owned: Owned | None = None) -> Plan:
         for name, pool in stack.enabled_pools.items()
     ]
     dropped = frozenset(stack.pools.keys() - stack.enabled_pools.keys())
-    return Plan([cluster], pools, stack.workloads, dropped=dropped, owned=owned and owned.ids)
+    return Plan([cluster], pools, stack.workloads, dropped=dropped, owned=owned.ids if owned else None)

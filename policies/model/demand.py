@@ -42,7 +42,7 @@ class Demands:
         case, plan = self._case, self._case.plan
         pools = [pool for pool in self._pools[type] if pool.zone in zones]
         servers = case.account.servers_sharing_quota(type, zones[0])
-        own_clusters = {live.id for cluster in plan.clusters if (live := case.live_cluster(cluster))}
+        own_clusters = {cluster.id for cluster in map(case.live_cluster, plan.clusters) if cluster}
         running = Counter(server.pool_id for server in servers)
         declared = {(pool.cluster, pool.name) for pool in plan.pools}
         undeclared = perhaps = 0

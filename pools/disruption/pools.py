@@ -78,7 +78,7 @@ def _unmanaged_pools(change: Change, cluster: LiveCluster) -> Iterator[Finding]:
             yield Finding(
                 "block",
                 f"Upgrading the cluster to {target} would drain pool {live.name}, which was made outside this stack "
-                f"and has {counted(running, 'running node')}. Set cluster.upgradePools: false, or waive this rule for it.",
+                f"and has {counted(running, 'running node')}. Set cluster.upgradePools: false, or add a waiver.",
                 live.name,
                 path=("cluster", "version"),
             )
