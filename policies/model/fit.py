@@ -29,3 +29,8 @@ def shortfalls(need: Need, type: InstanceType, reserve: NodeReserve) -> list[str
     if need.gpus > type.gpus:
         found.append(f"{counted(need.gpus, 'GPU')}, and {type.name} has {type.gpus or 'none'}")
     return found
+
+
+def preference(need: Need, type: InstanceType) -> tuple[bool, float]:
+    """Sorts the cheapest first, but a GPU that the job would not use last: it is scarce, and others wait for it."""
+    return (type.gpus > 0 and not need.gpus, type.hourly_price)

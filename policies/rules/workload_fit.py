@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from policies.findings import Finding, rule
 from policies.model.case import Case
-from policies.model.fit import Need, shortfalls
+from policies.model.fit import Need, preference, shortfalls
 from policies.model.kapsule import PoolPlan
 
 
@@ -43,7 +43,7 @@ def _check(case: Case, pool: PoolPlan, needs: dict[str, Need]) -> Iterator[Findi
 def _cure(case: Case, pool: PoolPlan, need: Need) -> str:
     reserve = case.guardrails.node_reserve
     pools = [
-        (type.hourly_price, other.name)
+        (preference(need, type), other.name)
         for other in case.plan.pools
         if other.most
         and not other.unknown
@@ -53,7 +53,7 @@ def _cure(case: Case, pool: PoolPlan, need: Need) -> str:
     if pools:
         return f"Move it to pool {min(pools)[1]}, or lower its request."
     types = [
-        (type.hourly_price, name)
+        (preference(need, type), name)
         for name, type in case.account.catalog(pool.zone).items()
         if not shortfalls(need, type, reserve) and not type.end_of_service and case.account.quota(name, pool.zone)
     ]

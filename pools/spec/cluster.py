@@ -17,7 +17,7 @@ Duration = Annotated[Text, matching(r"(\d+(\.\d+)?(h|m|s))+", "a duration such a
 
 class MaintenanceWindowSpec(Settings):
     day: Annotated[Day, BeforeValidator(lower_case)] = Field("sunday", description="The day of the week.")
-    hour: Count = Field(3, le=23, description="The hour at which it opens, in UTC.")
+    hour: Annotated[Count, Field(le=23)] = Field(3, description="The hour at which it opens, in UTC.")
 
 
 class AutoscalerSpec(Settings):
@@ -27,7 +27,9 @@ class AutoscalerSpec(Settings):
     disable_scale_down: bool = Field(False, description="Never remove a node.")
     scale_down_delay_after_add: Duration = Field("10m", description="No scale-down this soon after a scale-up.")
     scale_down_unneeded_time: Duration = Field("10m", description="How long a node idles before it goes.")
-    scale_down_utilization_threshold: Amount = Field(0.5, le=1, description="Below this share, a node is idle.")
+    scale_down_utilization_threshold: Annotated[Amount, Field(le=1)] = Field(
+        0.5, description="Below this share, a node is idle."
+    )
     ignore_daemonsets_utilization: bool = Field(True, description="DaemonSets do not keep a node.")
     skip_nodes_with_local_storage: bool = Field(True, description="A pod with an emptyDir keeps its node.")
     max_graceful_termination_sec: Count = Field(600, description="Seconds that a pod gets to stop.")

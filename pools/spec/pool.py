@@ -65,10 +65,8 @@ class PoolSpec(Settings):
     gpu_access: Annotated[Literal["device-plugin", "dra"], BeforeValidator(lower_case)] = Field(
         "device-plugin", description="How pods ask for a GPU. GPU kinds only."
     )
-    root_volume_gb: Count = Field(
+    root_volume_gb: Annotated[Count, Field(ge=20, le=10_000)] = Field(
         default_factory=lambda data: ROOT_VOLUME_GB["gpu" if _is_gpu(data) else "cpu"],
-        ge=20,
-        le=10_000,
         description="200 for GPU kinds, else 100.",
     )
     root_volume_type: Literal["sbs_5k", "sbs_15k", "l_ssd", "b_ssd"] = Field("sbs_5k", description="The root disk.")

@@ -1,0 +1,139 @@
+"""The rules about a pool's type, size, network and workloads."""
+
+import pytest
+
+from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, bring_up, check, production, verdicts, waiver
+
+pytestmark = pytest.mark.usefixtures("api")
+
+
+@pytest.mark.parametrize(
+    ("pool", "said"),
+    [
+        ({"kind": "l40s", "type": "L40S-1-48"}, "not in the catalog of fr-par-2, so no node could start. Did you mean"),
+        ({"kind": "gpu", "type": "L4-1-24G", "zone": "fr-par-3"}, "Set its zone to fr-par-1 or fr-par-2"),
+        ({"kind": "cpu", "type": "DEV1-S"}, "has 2 GiB of memory. Kapsule needs 4 GiB"),
+        ({"kind": "cpu", "type": "PLAY2-PICO"}, "has 2 GiB of memory"),
+        ({"kind": "cpu", "type": "DEV1-XL"}, "past its end of service"),
+        ({"kind": "cpu", "type": "DEV1-M", "rootVolumeType": "l_ssd"}, "has 40 GB of local storage"),
+    ],
+)
+def test_instance_type(cloud, pool, said):
+    cloud.catalog["DEV1-XL"]["end_of_service"] = True
+    (finding,) = check(production(pools={"new": pool}))
+    assert (finding.level, finding.rule, finding.pool) == ("block", "instance-type", "new")
+    assert said in finding.message
+
+
+def test_the_smallest_type_that_kapsule_takes_passes():
+    pool = {"kind": "cpu", "type": "DEV1-M", "rootVolumeType": "l_ssd", "rootVolumeGb": 40}
+    assert check(production(pools={"new": pool})) == []
+
+
+def test_a_live_pool_whose_type_left_the_catalog_blocks_nothing(cloud):
+    owned = bring_up(cloud, production())
+    del cloud.catalog["H100-1-80G"]
+    assert verdicts(check(production(), owned)) == [("warn", "instance-type", H100), ("warn", "budget", H100)]
+
+
+@pytest.mark.parametrize(
+    ("platform", "level"),
+    [
+        (None, "block"),
+        ({"enabled": False}, "block"),
+        ({"minSize": 0}, "block"),
+        ({"autoscaling": False, "size": 0}, "block"),
+        ({"taints": ["only=system:NoSchedule"]}, "warn"),
+        ({"taints": ["only=system:PreferNoSchedule"]}, None),
+        ({"kind": "cpu", "type": "DEV1-L", "taints": []}, None),
+    ],
+)
+def test_platform_pool(platform, level):
+    assert verdicts(check(production(pools={"platform": platform}))) == (
+        [(level, "platform-pool", None)] if level else []
+    )
+
+
+def test_emptying_a_live_platform_pool_is_blocked(cloud):
+    owned = bring_up(cloud, production())
+    assert verdicts(check(production(pools={"platform": {"minSize": 0}}), owned)) == [("block", "platform-pool", None)]
+
+
+@pytest.mark.parametrize(
+    ("cluster", "expected"),
+    [({}, [("block", "public-gateway", L40S)]), ({"publicIpDisabled": True}, []), ({"gateway": {}}, [])],
+)
+def test_public_gateway(cluster, expected):
+    assert verdicts(check(production(cluster=cluster, pools={L40S: {"publicIpDisabled": True}}))) == expected
+
+
+def test_the_gateway_cannot_be_dropped_from_under_a_private_pool(cloud):
+    private = {L40S: {"publicIpDisabled": True}}
+    owned = bring_up(cloud, production(cluster={"gateway": {}}, pools=private))
+    assert verdicts(check(production(pools=private), owned)) == [("block", "public-gateway", L40S)]
+    assert verdicts(check(production(pools=private))) == [("warn", "public-gateway", L40S)]
+
+
+def test_a_gateway_that_is_managed_elsewhere_counts(cloud):
+    owned = bring_up(cloud, production())
+    cloud.attach(cloud.add_gateway()["id"], *cloud.private_networks, masquerade_enabled=True, push_default_route=True)
+    assert check(production(pools={L40S: {"publicIpDisabled": True}}), owned) == []
+
+
+def test_idle_gpu_gives_the_monthly_price():
+    (finding,) = check(production(pools={L40S: {"minSize": 1}}, guardrails={"budget": None}))
+    assert (finding.level, finding.rule) == ("warn", "idle-gpu")
+    assert "keeps 1 L40S-1-48G node at all times, which costs 1,073.04 EUR a month" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("edit", "warns"),
+    [
+        ({"taints": []}, False),
+        ({"taints": ["nvidia.com/gpu=l40s:NoSchedule", "team=ml:PreferNoSchedule"]}, False),
+        ({"taints": ["team=ml:NoSchedule"]}, True),
+        ({"taints": ["nvidia.com/gpu=present:NoExecute"]}, True),
+        ({"tags": ["taint=team=ml:NoSchedule"]}, True),
+    ],
+)
+def test_gpu_taints(edit, warns):
+    assert verdicts(check(production(pools={L40S: edit}))) == [("warn", "gpu-taints", L40S)] * warns
+
+
+def test_60g_is_refused_on_the_compile_pool_and_the_high_memory_pool_is_named():
+    (finding,) = check(production(workloads={"full-rebuild": {"pool": COMPILE}}))
+    assert (finding.level, finding.rule, finding.pool) == ("block", "workload-fit", COMPILE)
+    assert finding.message == (
+        "Workload full-rebuild does not fit pool ci-compile-cpu: it needs 55.9 GiB of memory, and POP2-HC-32C-64G "
+        "leaves pods 54.4 GiB (64 GiB less a reserve of 15%). Its pods would stay Pending, and no node would start. "
+        "Move it to pool ci-compile-cpu-hm, or lower its request."
+    )
+
+
+@pytest.mark.parametrize(
+    ("workload", "guardrails", "cure"),
+    [
+        ({"memory": "40G"}, {}, None),
+        ({"memory": "60G"}, {"nodeReserve": {"memoryPercent": 5}}, None),
+        ({"cpu": "31500m"}, {}, None),
+        ({"cpu": 32}, {}, "Give it a pool of H100-2-80G"),
+        ({"gpus": 1}, {}, "Move it to pool ci-training-l40s"),
+        ({"gpus": 8}, {}, "Lower its request."),
+    ],
+)
+def test_workload_fit(workload, guardrails, cure):
+    findings = check(production(workloads={"job": {"pool": COMPILE, **workload}}, guardrails=guardrails))
+    assert [cure in finding.message for finding in findings] == [True] * bool(cure)
+
+
+def test_a_workload_that_is_added_to_a_live_pool_blocks_and_a_lapsed_waiver_does_not(cloud):
+    owned = bring_up(cloud, production())
+    moved = {"full-rebuild": {"pool": COMPILE}}
+    lapsed = waiver("workload-fit", COMPILE, "2026-12-24")
+    assert verdicts(check(production(workloads=moved), owned)) == [("block", "workload-fit", COMPILE)]
+    assert verdicts(check(production(workloads=moved, guardrails=lapsed), owned)) == [("warn", "workload-fit", COMPILE)]
+
+
+def test_dropping_a_workloads_pool_is_not_blocked():
+    findings = check(production(pools={HIGH_MEMORY: {"enabled": False}}))
+    assert verdicts(findings) == [("warn", "workload-fit", HIGH_MEMORY)]

@@ -1,0 +1,200 @@
+import pytest
+
+from capacity.live import LiveAccount
+from capacity.snapshot import take_snapshot
+from pools.ownership import CLUSTER, POOL, Owned
+from tests.stacks import COMPILE, H100, L40S, bring_up, check, production, verdicts
+
+NOBODY = "fr-par/00000000-0000-4000-8000-000000000000"
+FRESH = Owned({})
+
+
+@pytest.fixture
+def owned(api, cloud):
+    """Production, with a node running in the compile pool."""
+    owned = bring_up(cloud, production())
+    cloud.scale(COMPILE, 1)
+    return owned
+
+
+def blocked(findings):
+    assert {(finding.level, finding.rule) for finding in findings} <= {("block", "disruptive-change")}
+    return [finding.pool for finding in findings]
+
+
+REPLACING = [
+    {"type": "POP2-HC-16C-32G", "maxSize": 2},
+    {"zone": "fr-par-1"},
+    {"rootVolumeGb": 120},
+    {"rootVolumeType": "sbs_15k"},
+    {"placementGroupId": "fr-par-2/00000000-0000-4000-8000-000000000000"},
+    {"enabled": False},
+]
+
+
+@pytest.mark.parametrize("edit", REPLACING, ids=str)
+def test_a_pool_with_running_nodes_is_not_replaced_or_removed_unless_allowed(cloud, owned, edit):
+    for state in (owned, None):
+        assert blocked(check(production(pools={COMPILE: edit}), state)) == [COMPILE]
+        assert check(production(pools={COMPILE: edit | {"allowDisruption": True}}), state) == []
+    cloud.scale(COMPILE, 0)
+    assert check(production(pools={COMPILE: edit}), owned) == []
+
+
+def test_the_message_names_the_values_and_the_ways_out(owned):
+    (finding,) = check(production(pools={COMPILE: {"rootVolumeGb": 120}}), owned)
+    assert finding.message == (
+        "Changing rootVolumeGb from 100 to 120 would delete pool ci-compile-cpu before making its replacement, and "
+        "stop the work on its 1 running node. Add a second pool under a new name instead, wait until this one is "
+        "empty, or set allowDisruption: true on the pool."
+    )
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"kind": "cpu", "type": "pop2_hc_32c_64g"},
+        {"maxSize": 2, "labels": {"a": "b"}, "taints": [], "tags": ["x"], "autohealing": False},
+    ],
+    ids=str,
+)
+def test_edits_in_place_pass(owned, edit):
+    assert check(production(pools={COMPILE: edit}), owned) == []
+
+
+def test_a_deleted_entry_is_a_removal_to_the_program_and_unseen_by_check(owned):
+    assert blocked(check(production(pools={COMPILE: None}), owned)) == [COMPILE]
+    assert check(production(pools={COMPILE: None})) == []
+
+
+def test_renaming_the_cluster_slips_past_no_guard(owned):
+    findings = check(production(cluster={"name": "new"}, pools={COMPILE: None}), owned)
+    assert verdicts(findings) == [("warn", "disruptive-change", None), ("block", "disruptive-change", COMPILE)]
+
+
+def test_a_pool_made_outside_the_stack_is_no_removal(cloud, owned):
+    pool = cloud.add_pool(*cloud.clusters, "by-hand", "DEV1-M", size=1)
+    assert check(production(), owned) == []
+    (finding,) = check(production(pools={"by-hand": {"kind": "cpu", "type": "DEV1-M"}}), owned)
+    assert finding.level == "block"
+    assert finding.message.endswith(f"set its importId to fr-par/{pool['id']}.")
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"cni": "calico"},
+        {"podCidr": "10.0.0.0/16"},
+        {"serviceCidr": "10.1.0.0/20"},
+        {"serviceDnsIp": "10.32.0.11"},
+        {"type": "multicloud"},
+        {"network": {"subnet": "10.9.0.0/22"}},
+        {"network": {"vpcId": NOBODY}},
+        {"network": {"importId": NOBODY}},
+        {"importId": NOBODY},
+    ],
+    ids=str,
+)
+def test_the_cluster_is_never_replaced_even_unprotected(owned, edit):
+    assert blocked(check(production(cluster=edit | {"protect": False}), owned)) == [None]
+
+
+def test_another_region_would_replace_the_cluster(owned):
+    findings = check(production(cluster={"zone": "pl-waw-2"}), owned)
+    assert any("region from fr-par to pl-waw would replace cluster ci" in each.message for each in findings)
+
+
+def test_a_bigger_control_plane_is_an_edit_in_place(owned):
+    assert check(production(cluster={"type": "kapsule-dedicated-4"}), owned) == []
+
+
+def test_moving_the_gateway_is_blocked(api, cloud):
+    owned = bring_up(cloud, production(cluster={"publicIpDisabled": True}))
+    moved = production(cluster={"publicIpDisabled": True, "gateway": {"zone": "fr-par-1"}})
+    assert blocked(check(moved, owned)) == [None]
+
+
+def test_an_empty_backend_beside_a_live_cluster_points_to_adopt(owned):
+    (finding,) = check(production(), FRESH)
+    assert (finding.level, "poolctl adopt --cluster ci" in finding.message) == ("block", True)
+
+
+def test_an_import_needs_the_network_too(owned):
+    stack = production(
+        cluster={"importId": owned.cluster}, pools={name: {"importId": id} for name, id in owned.pools.items()}
+    )
+    assert [finding.path for finding in check(stack, FRESH)] == [
+        ("cluster", "network", "importId"),
+        ("cluster", "network", "vpcId"),
+    ]
+
+
+def test_an_import_id_must_name_something(cloud, owned):
+    cloud.scale(COMPILE, 0)
+    assert blocked(check(production(cluster={"importId": NOBODY}), FRESH)) == [None]
+    assert blocked(check(production(pools={"new": {"kind": "cpu", "type": "DEV1-XL", "importId": NOBODY}}), owned)) == [
+        "new"
+    ]
+    assert verdicts(check(production(pools={L40S: {"importId": NOBODY}}), owned)) == [
+        ("warn", "disruptive-change", L40S)
+    ]
+
+
+def test_a_renamed_pool_may_not_import_its_old_self(owned):
+    renamed = {H100: None, "h100": {"kind": "h100", "importId": owned.pools[H100]}}
+    assert blocked(check(production(pools=renamed), owned)) == ["h100"]
+
+
+def test_a_cluster_that_the_key_cannot_find_is_not_taken_for_a_new_one(api):
+    assert verdicts(check(production(), Owned({(CLUSTER, "cluster"): NOBODY}))) == [
+        ("unchecked", "disruptive-change", None)
+    ]
+
+
+def test_running_nodes_are_never_judged_from_a_snapshot(owned):
+    snapshot, _ = take_snapshot(LiveAccount(), "fr-par")
+    findings = check(production(pools={COMPILE: {"rootVolumeGb": 50}, L40S: {"rootVolumeGb": 50}}), account=snapshot)
+    assert verdicts(findings) == [("warn", "disruptive-change", L40S), ("warn", "disruptive-change", COMPILE)]
+
+
+def test_an_upgrade_drains_every_running_pool_whoever_made_it(cloud, owned):
+    cloud.add_pool(*cloud.clusters, "by-hand", "DEV1-M", size=1)
+    assert blocked(check(production(cluster={"version": "1.37"}), owned)) == ["platform", COMPILE, "by-hand"]
+
+
+def test_unpinning_an_old_patch_is_an_upgrade(api, cloud):
+    owned = bring_up(cloud, production(cluster={"version": "1.36.1"}))
+    assert blocked(check(production(), owned)) == ["platform"]
+
+
+@pytest.mark.parametrize(
+    ("version", "said"), [("1.35", "cannot go down"), ("1.36.4", "cannot go down"), ("1.38", "skips")]
+)
+def test_a_version_may_neither_skip_nor_go_down(owned, version, said):
+    allowed = {name: {"allowDisruption": True} for name in owned.pools}
+    findings = check(production(cluster={"version": version}, pools=allowed), owned)
+    (finding,) = [each for each in findings if each.rule == "disruptive-change"]
+    assert (finding.level, said in finding.message) == ("block", True)
+
+
+def test_the_control_plane_goes_first_and_then_each_pool(cloud, owned):
+    apart = {"version": "1.37", "upgradePools": False}
+    assert check(production(cluster=apart), owned) == []
+    cloud.clusters[owned.cluster.removeprefix("fr-par/")]["version"] = "1.37.1"
+
+    def after(edit):
+        return blocked(check(production(cluster=apart, pools={COMPILE: edit}), owned))
+
+    assert after({}) == []
+    assert after({"maxSize": 3}) == [COMPILE]  # The provider upgrades a lagging pool on any update.
+    assert after({"maxSize": 3, "version": "1.36.5"}) == []
+    assert after({"version": "1.37.1"}) == [COMPILE]
+    assert after({"version": "1.37.1", "allowDisruption": True}) == []
+    assert after({"version": "1.37.0", "allowDisruption": True}) == [COMPILE]
+
+
+def test_a_node_that_never_ran_holds_no_work(cloud, owned):
+    cloud.stock["H100-1-80G"] = "shortage"
+    cloud.scale(H100, 1)
+    assert (POOL, H100) in owned.resources
+    assert check(production(pools={H100: None}), owned) == []
