@@ -67,7 +67,7 @@ class Provider:
             return None
         inputs = resource.inputs or {key: live[key] for key in _kind(resource).inputs if key in live}
         drifted = {key: live[key] for key in inputs if key in live and not _same(key, inputs[key], live[key])}
-        return inputs | drifted, _outputs(resource.state | live)
+        return inputs | drifted, _outputs(resource.state | live | {"id": resource.id})
 
     def delete(self, resource: Resource) -> None:
         self._calls(resource).remove(resource.state)
@@ -81,7 +81,7 @@ class Provider:
         waits = inputs.get("waitForPoolReady", True)
         if waits:
             calls.wait()
-        outputs = _outputs(inputs | (calls.read() or {}))
+        outputs = _outputs(inputs | (calls.read() or {}) | {"id": calls.id})
         if waits and calls.kind is POOL and outputs["status"] != "ready":
             raise Unhealthy(f"pool {calls.id} has state {outputs['status']}, wants ready", calls.id, outputs)
         return outputs
