@@ -115,7 +115,9 @@ class Calls:
         ask = partial(self._product(VpcgwV2API).list_gateways, zone=zone, private_network_ids=[network_id])
         return [
             LiveGateway.model_validate(
-                vars(gateway) | {"attachment": attachment, "ip_id": gateway.ipv4 and gateway.ipv4.id}
+                vars(gateway)
+                | {"attachment": attachment, "network_count": len(gateway.gateway_networks)}
+                | ({"ip_id": gateway.ipv4.id, "ip_tags": gateway.ipv4.tags} if gateway.ipv4 else {})
             )
             for gateway in _every(ask, "gateways")
             for attachment in gateway.gateway_networks

@@ -196,6 +196,7 @@ class LiveVpc(Record):
     tags: list[str] = []
     is_default: bool = False
     routing_enabled: bool = True
+    private_network_count: int = 1
 
 
 class LiveNetwork(Record):
@@ -222,6 +223,8 @@ class LiveGateway(Record):
     type_: str = Field(alias="type")
     attachment: Attachment
     ip_id: str | None = None
+    ip_tags: list[str] = []
+    network_count: int = 1  # the networks that it is attached to
     tags: list[str] = []
     bastion_enabled: bool = False
     bastion_port: int | None = None

@@ -119,8 +119,8 @@ def _copy_network(cloud: "Cloud", found: ClusterFacts) -> None:
         cloud.add("vpc", region=found.cluster.region, **OWNER | _fields(network.vpc))
         cloud.add_network(found.cluster.region, vpc_id=network.vpc.id, **_fields(network, "vpc"))
     for gateway in found.gateways or []:
-        address = cloud.add("gateway_ip", id=gateway.ip_id, zone=gateway.zone, **OWNER)
-        cloud.add_gateway(**_fields(gateway, "attachment") | {"ip_id": address["id"]})
+        address = cloud.add("gateway_ip", id=gateway.ip_id, zone=gateway.zone, tags=gateway.ip_tags, **OWNER)
+        cloud.add_gateway(**_fields(gateway, "attachment", "ip_tags", "network_count") | {"ip_id": address["id"]})
         cloud.attach(gateway.id, str(found.cluster.private_network_id), **_fields(gateway.attachment))
 
 
