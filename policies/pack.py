@@ -176,6 +176,7 @@ def _resource(source: ResourceValidationArgs | PolicyResource) -> Resource:
         plain(source.props),
         provider=plain(provider.props) if provider else {},
         provider_urn=provider.urn if provider else None,
+        ignored=tuple(source.opts.ignore_changes),
     )
 
 

@@ -24,6 +24,7 @@ class Resource:
     inputs: dict[str, Any]  # keys are camelCase, and numbers are floats
     provider: dict[str, Any] = field(default_factory=dict)  # the inputs of its provider
     provider_urn: str | None = None
+    ignored: tuple[str, ...] = ()  # the paths under `ignoreChanges`
     # The rest is known to stack policies alone. Other resources are named by URN.
     outputs: dict[str, Any] = field(default_factory=dict)
     parent: str | None = None

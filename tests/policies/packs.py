@@ -16,7 +16,8 @@ class Declared:
     inputs: dict
     links: dict = field(default_factory=dict)  # input name -> the resources that it comes from
     parent: "Declared | None" = None
-    provider: dict | None = None
+    provider: "dict | Declared | None" = None  # its inputs, or the provider itself
+    ignore_changes: tuple = ()
 
     @property
     def urn(self):
@@ -39,13 +40,18 @@ def on_the_wire(value):
 
 
 def _view(resource):
-    provider = resource.provider and SimpleNamespace(urn="urn:provider", props=resource.provider)
+    provider = resource.provider
+    if isinstance(provider, Declared):
+        provider = _view(provider)
+    elif provider:
+        provider = SimpleNamespace(urn="urn:provider", props=provider)
     return SimpleNamespace(
         resource_type=resource.type,
         name=resource.name,
         urn=resource.urn,
         props=unknown_checking_proxy(on_the_wire(resource.inputs)),
         provider=provider,
+        opts=SimpleNamespace(ignore_changes=resource.ignore_changes),
         parent=resource.parent,
         dependencies=[other for others in resource.links.values() for other in others],
         property_dependencies=resource.links,

@@ -1,0 +1,147 @@
+"""ResourceClaims, their templates and DeviceClasses, and what a pod's references to them mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+from policies.adapters.dra.stack import Stack, kind_of, object_name
+from policies.adapters.dra.values import any_of, count, each, entries, first, items, text
+from policies.adapters.resource import UNKNOWN, Resource, dig
+from policies.model.dra import ClaimUse, Daemon, Manifest, Placement, Toleration
+
+CLAIM, TEMPLATE = "resource.k8s.io/ResourceClaim", "resource.k8s.io/ResourceClaimTemplate"
+CLASS = "resource.k8s.io/DeviceClass"
+# It generates a claim template, for a channel and not for a GPU.
+COMPUTE_DOMAIN = "resource.nvidia.com/ComputeDomain"
+
+GPU_NAME = re.compile(r"(^|[.-])(v?gpus?|mig)([.-]|$)")
+GPU_DRIVER = re.compile(r"""driver\s*==\s*["']gpu\.|\[["']gpu\.""")
+SELECTED_ON = re.compile(r"\b(memory|productName|brand|architecture|cudaComputeCapability|\w*[dD]riverVersion|mig)\b")
+
+
+def names_a_gpu(name: str) -> bool:
+    return bool(GPU_NAME.search(name))
+
+
+class Claims:
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._classes = {object_name(one): one for one in stack.all(CLASS)}
+        self._uses = {claim.urn: self._use(claim) for claim in stack.all(CLAIM, TEMPLATE)}
+        self.any_shared = bool(stack.all(CLAIM))
+        # By whether it is shared and its name, and then by namespace.
+        self._named: dict[tuple[bool, str | None], dict[str | None, ClaimUse]] = defaultdict(dict)
+        for claim in stack.all(CLAIM, TEMPLATE):
+            use = self._uses[claim.urn]
+            self._named[use.shared, use.name][stack.namespace(claim)] = use
+        for domain in stack.all(COMPUTE_DOMAIN):
+            name = text(domain.get("spec", "channel", "resourceClaimTemplate", "name"))
+            self._named[False, name][stack.namespace(domain)] = ClaimUse(name, shared=False, gpu=False)
+        everything = stack.all(CLAIM, TEMPLATE, CLASS, "resource.k8s.io/ResourceSlice")
+        self.manifests = list(map(self._manifest, everything))
+        anywhere = Placement(tolerations=(Toleration(),))
+        self.gpu_classes = [
+            Daemon(name=f"DeviceClass {name}", role="class", placement=anywhere, cluster=stack.cluster_of_object(one))
+            for name, one in self._classes.items()
+            if self._is_gpu_class(name)
+        ]
+
+    def of_pods(self, workload: Resource, pod: Any) -> Iterator[ClaimUse]:
+        # A spec that is unknown as a whole raises a doubt only in a stack that has claims.
+        for entry in items(dig(pod, "resourceClaims")) if pod is not UNKNOWN or self._uses else []:
+            # Up to Kubernetes 1.30, the names were under `source`.
+            source = first(dig(entry, "source"), entry)
+            if source is UNKNOWN:
+                yield from self._built_from(workload, self.any_shared, CLAIM, TEMPLATE)
+                continue
+            shared = dig(source, "resourceClaimName") is not None
+            name = dig(source, "resourceClaimName" if shared else "resourceClaimTemplateName")
+            if name is UNKNOWN:
+                yield from self._built_from(workload, shared, CLAIM if shared else TEMPLATE)
+            elif text(name):
+                yield self._by_name(name, shared, self._stack.namespace(workload))
+
+    def _built_from(self, workload: Resource, shared: bool, *kinds: str) -> list[ClaimUse]:
+        found = [self._uses[one.urn] for one in self._stack.sources(workload, "spec", *kinds) if one.urn in self._uses]
+        return found or [ClaimUse(None, shared, gpu=None)]
+
+    def _by_name(self, name: str, shared: bool, namespace: str | None) -> ClaimUse:
+        namesakes = self._named.get((shared, name), {})
+        alone = next(iter(namesakes.values())) if namespace is None and len(namesakes) == 1 else None
+        return namesakes.get(namespace) or namesakes.get(None) or alone or ClaimUse(name, shared, None, declared=False)
+
+    def _use(self, claim: Resource) -> ClaimUse:
+        wishes = [wish for request in _requests(claim) for wish in _alternatives(request)]
+        gpu_wishes = [wish for wish in wishes if self._is_gpu(claim, wish)]
+        asked = " ".join(f"{text(dig(wish, 'deviceClassName'))} {_selectors(wish)}" for wish in gpu_wishes)
+        gpu = any_of(self._is_gpu(claim, wish) for wish in wishes)
+        # Up to Kubernetes 1.30, a claim named one class and had no requests.
+        gpu = gpu or names_a_gpu(text(dig(_spec(claim), "resourceClassName"))) or gpu
+        shared = kind_of(claim.type) == CLAIM
+        return ClaimUse(object_name(claim), shared, gpu, reads=frozenset(SELECTED_ON.findall(asked)))
+
+    def _is_gpu(self, claim: Resource, wish: Any) -> bool | None:
+        name = dig(wish, "deviceClassName")
+        if name is not UNKNOWN:
+            return self._is_gpu_class(text(name)) or (text(name) not in self._classes and _selects_gpus(wish))
+        classes = self._stack.sources(claim, "spec", CLASS)
+        return any(self._is_gpu_class(object_name(one)) for one in classes) if classes else None
+
+    def _is_gpu_class(self, name: str) -> bool:
+        spec = self._classes[name].get("spec") if name in self._classes else None
+        return _selects_gpus(spec) if "driver" in _selectors(spec) else names_a_gpu(name) or _selects_gpus(spec)
+
+    def _manifest(self, resource: Resource) -> Manifest:
+        kind = kind_of(resource.type)
+        manifest = Manifest(
+            name=f"{kind.partition('/')[2]} {object_name(resource)}",
+            api=resource.type.split(":")[1].partition("/")[2],
+            cluster=self._stack.cluster_of_object(resource),
+            urn=resource.urn,
+        )
+        if kind not in (CLAIM, TEMPLATE):
+            return manifest
+        requests = _requests(resource)
+        counts = [[_devices(wish) for wish in _alternatives(request)] for request in requests]
+        return replace(
+            manifest,
+            devices=sum(min(number or 0 for number in numbers) for numbers in counts),
+            devices_known=not any(None in numbers for numbers in counts),
+            shape=_shape(requests, manifest.api),
+            shared_as=(self._stack.namespace(resource), object_name(resource)) if kind == CLAIM else None,
+        )
+
+
+def _spec(claim: Resource) -> Any:
+    return claim.get("spec") if kind_of(claim.type) == CLAIM else claim.get("spec", "spec")
+
+
+def _requests(claim: Resource) -> list[Any]:
+    return items(dig(_spec(claim), "devices", "requests"))
+
+
+def _alternatives(request: Any) -> list[Any]:
+    return items(dig(request, "firstAvailable")) or [first(dig(request, "exactly"), request)]
+
+
+def _devices(wish: Any) -> int | None:
+    """`All` takes what one node has, which is at least one."""
+    return 1 if dig(wish, "allocationMode") == "All" else count(dig(wish, "count"), 1)
+
+
+def _selectors(holder: Any) -> str:
+    return " ".join(map(text, each(dig(holder, "selectors"), "cel", "expression")))
+
+
+def _selects_gpus(holder: Any) -> bool:
+    return bool(GPU_DRIVER.search(_selectors(holder)))
+
+
+def _shape(requests: list[Any], api: str) -> Literal["flat", "nested"] | None:
+    """Of a claim that mixes the two, the one that its API does not take."""
+    flat, nested = (any(key in entries(request) for request in requests) for key in ("deviceClassName", "exactly"))
+    if flat and nested:
+        return "flat" if api in ("v1", "v1beta2") else "nested"
+    return "flat" if flat else "nested" if nested else None

@@ -1,0 +1,96 @@
+"""What the families share: labels, taints, sizes, and which machines have GPUs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from policies.adapters.dra.values import any_of, count, entries, items, label_value, text
+from policies.adapters.resource import UNKNOWN, Resource, dig
+from policies.dra_settings import Autoscaler
+from policies.model.dra import Pool, Size, Taint, Use, use_shown_by
+
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+
+# No two clouds' names overlap, so one pattern serves them all.
+GPU_MACHINE = re.compile(
+    r"(p|g|gr)\d[^.]*\..*"  # AWS
+    r"|(a\d|g\d)x?-[^.]*"  # Google Cloud
+    r"|standard_n[cdvg].*"  # Azure
+    r"|gpu-.*",  # Nebius
+    re.IGNORECASE,
+)
+EFFECTS = {"noschedule": "NoSchedule", "noexecute": "NoExecute"}
+
+
+def have_gpus(machines: Sequence[Any]) -> bool | None:
+    """None when the machines are not known."""
+    answers = [bool(GPU_MACHINE.fullmatch(machine)) if text(machine) else None for machine in machines]
+    return any_of(answers or [None])
+
+
+def size_of(resource: Resource, source: Any, minimum: str, initial: str, maximum: str, unset: int = 0) -> Size:
+    """Sizes by their dotted paths in `source`. A pool with no initial size starts at its minimum."""
+    fewest, start, most = (dig(source, *path.split(".")) for path in (minimum, initial, maximum))
+    ignored = any(re.search(rf"(^|\.)({'|'.join(initial.split('.'))}|\*)$", path) for path in resource.ignored)
+    return Size(
+        count(fewest, unset),
+        count(start, count(fewest, unset)),
+        count(most, None),
+        minimum,
+        initial,
+        minimum_unset=fewest is None,
+        initial_ignored=ignored,
+    )
+
+
+@dataclass
+class Nodes:
+    """Gathers what a pool's nodes will carry."""
+
+    machines: Sequence[Any] = ()
+    labels: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    taints: list[Taint] = field(default_factory=list)
+    complete: bool = True  # nodes have no labels of the user's but these
+    unknown: str = ""  # the input that may hold more labels
+
+    def label(self, labels: Any, source: str = "labels") -> None:
+        if labels is UNKNOWN:
+            self.complete, self.unknown = False, source
+        for key, value in entries(labels).items():
+            self.labels[key] = None if value is UNKNOWN else (label_value(value),)
+
+    def label_from_text(self, labels: Any, source: str = "labels") -> None:
+        """From `a=b,c=d`."""
+        pairs = (pair.strip().partition("=") for pair in text(labels).split(","))
+        self.label(labels if labels is UNKNOWN else {key: value for key, _, value in pairs if key}, source)
+
+    def taint(self, taints: Any) -> None:
+        """From maps or `key=value:Effect`. An unknown taint is left out, so that no pod is ruled out by it."""
+        for taint in items(taints):
+            if match := re.fullmatch(r"([^=:]+)(?:=([^:]*))?:(\w+)", text(taint).strip()):
+                taint = dict(zip(Taint._fields, match.groups(), strict=True))
+            key, value, effect = (dig(taint, name) for name in Taint._fields)
+            if text(key) and value is not UNKNOWN and (repels := EFFECTS.get(text(effect).replace("_", "").lower())):
+                self.taints.append(Taint(key, label_value(value), repels))
+
+    def pool(
+        self, resource: Resource, name: Any, autoscaler: Autoscaler, size: Size, name_labels: Iterable[str] = ()
+    ) -> Pool:
+        """`name` is the input that holds the pool's cloud name, and `name_labels` carry it."""
+        machines = tuple(dict.fromkeys(filter(text, self.machines)))
+        labels = dict.fromkeys(name_labels, (name,) if text(name) else None) | self.labels
+        doubt = Use("unknown", f"its {self.unknown} are not known until `up`") if self.unknown else None
+        return Pool(
+            name=text(name) or resource.name,
+            alias=resource.name,
+            urn=resource.urn,
+            autoscaler=autoscaler,
+            size=size,
+            gpus=have_gpus(self.machines),
+            machine=", ".join(machines[:3]),
+            labels={INSTANCE_TYPE: machines, **labels} if machines else labels,
+            labels_complete=self.complete,
+            taints=tuple(self.taints),
+            use=use_shown_by(labels) or doubt,
+        )

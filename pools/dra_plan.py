@@ -1,0 +1,38 @@
+"""From the stack file to a case for the DRA rules."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from policies.dra.kapsule import kapsule_pool
+from policies.dra.versions import parse_version
+from policies.model.dra import Cluster, DraCase, Manifest, Plan, Pool, Size, Use
+from policies.pack_settings import PackSettings
+from pools.spec import PoolSpec, StackSpec
+
+
+def dra_case(stack: StackSpec) -> DraCase:
+    plan = Plan(
+        clusters=[Cluster(name=stack.cluster.name, version=parse_version(stack.cluster.version))],
+        pools=[_pool(name, spec) for name, spec in stack.enabled_pools.items()],
+        manifests=list(_claims(stack)) if stack.cluster.in_cluster else [],
+    )
+    return DraCase(plan, PackSettings.model_construct(guardrails=stack.guardrails, workloads=stack.workloads))
+
+
+def _pool(name: str, spec: PoolSpec) -> Pool:
+    size = Size(spec.fewest, spec.fewest, spec.most, "minSize", "minSize", spec.autoscaling)
+    labels = {key: (value,) for key, value in spec.node_labels.items()}
+    pool = kapsule_pool(name, spec.type, size, labels, spec.node_taints)
+    use = Use("sure", "gpuAccess is dra") if spec.uses_dra else pool.use
+    return replace(pool, gpus=spec.is_gpu, use=use, path=("pools", name, "minSize"))
+
+
+def _claims(stack: StackSpec) -> Iterator[Manifest]:
+    """Those that the program declares inside the cluster."""
+    for name, spec in stack.enabled_pools.items():
+        if spec.uses_dra:
+            yield Manifest(name=f"The claim template of pool {name}", api="v1", path=("pools", name, "gpuAccess"))
+    for name, workload in stack.workloads.items():
+        if workload.shared_claim and workload.pool in stack.enabled_pools:
+            path = ("workloads", name, "sharedClaim")
+            yield Manifest(name=f"ResourceClaim {workload.shared_claim}", api="v1", devices=workload.gpus, path=path)
