@@ -98,6 +98,11 @@ def create_gateway(cloud: Cloud, request: Request, zone: str) -> Json:
     return cloud.add_gateway(zone, ip_id, **request.given(f"project_id type {SETTINGS}"))
 
 
+@route("POST", GATEWAY + "/gateways/{gateway}/upgrade")
+def upgrade_gateway(cloud: Cloud, request: Request, gateway: Json) -> Json:
+    return update(gateway, request.given("type"))
+
+
 @route("DELETE", GATEWAY + "/gateways/{gateway}")
 def delete_gateway(cloud: Cloud, request: Request, gateway: Json) -> Json:
     for link in where(cloud.gateway_networks.values(), gateway_id=gateway["id"]):

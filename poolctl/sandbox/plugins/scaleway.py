@@ -65,7 +65,7 @@ class Provider:
             raise Refused(f"the id {resource.id} lacks its region or zone, as in fr-par/<uuid>")
         if not (live := self._calls(resource).read()):
             return None
-        inputs = resource.inputs or {key: live[key] for key in _kind(resource).inputs if key in live}
+        inputs = resource.inputs or {key: live[key] for key in _kind(resource).inputs if live.get(key)}
         drifted = {key: live[key] for key in inputs if key in live and not _same(key, inputs[key], live[key])}
         return inputs | drifted, _outputs(resource.state | live | {"id": resource.id})
 

@@ -91,12 +91,9 @@ class PrivateNetwork(Calls):
 
 class PublicGateway(Calls):
     def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
-        super().update(inputs, [key for key in changed if key not in ("type", "ipId")], state)
+        super().update(inputs, [key for key in changed if key != "type"], state)
         if "type" in changed:
             self.api.call("POST", f"{self.path}/upgrade", {"type": inputs["type"]})
-        if "ipId" in changed:
-            address = f"{kinds.GATEWAY_IP.path.format(self.place)}/{inputs['ipId'].rpartition('/')[2]}"
-            self.api.call("PATCH", address, {"gateway_id": self.uuid})
 
     def read_more(self, live: Properties) -> Properties:
         return {"ipId": f"{self.place}/{live['ipv4']['id']}"}

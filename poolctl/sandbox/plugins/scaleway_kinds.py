@@ -61,7 +61,7 @@ GATEWAY = Kind(
     required="type",
     optional="tags bastionEnabled",
     computed="name ipId bastionPort enableSmtp zone projectId",
-    replacing="zone projectId",
+    replacing="ipId zone projectId",
     outputs="bandwidth status organizationId",
     sent_as={"bastionEnabled": "enable_bastion"},
     read_as={"bastionEnabled": "bastion_enabled", "enableSmtp": "smtp_enabled"},
@@ -100,7 +100,11 @@ CLUSTER = Kind(
             "maxGracefulTerminationSec": 600,
         },
     },
-    sent_as={"disableScaleDown": "scale_down_disabled"},
+    sent_as={
+        "disableScaleDown": "scale_down_disabled",
+        "groupsClaims": "groups_claim",
+        "requiredClaims": "required_claim",
+    },
     read_as={"apiserverUrl": "cluster_url", "wildcardDns": "dns_wildcard"},
 )
 ACL = Kind(

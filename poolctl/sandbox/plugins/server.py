@@ -63,8 +63,11 @@ class _Service:
 
     def Diff(self, request: Any) -> Any:
         found = self._provider.diff(_resource(request, inputs="news", old_inputs="old_inputs", state="olds"))
+        kinds = {key: "UPDATE_REPLACE" if key in found.replacing else "UPDATE" for key in found.changed}
         return rpc.DiffResponse(
             changes=rpc.DiffResponse.DIFF_SOME if found.changed else rpc.DiffResponse.DIFF_NONE,
+            hasDetailedDiff=True,
+            detailedDiff={key: rpc.PropertyDiff(kind=kind) for key, kind in kinds.items()},
             diffs=found.changed,
             replaces=found.replacing,
             deleteBeforeReplace=found.delete_first,
