@@ -16,6 +16,7 @@ from poolctl.sandbox import Sandbox
 ROOT = Path(__file__).parents[2]
 OWN_KEYS = ("cluster", "pools", "workloads", "guardrails")
 REAL_PLUGINS = os.environ.get("KAPSULE_POOLS_REAL_PLUGINS") == "1"
+collect_ignore = [] if REAL_PLUGINS else ["test_sandbox_parity.py"]
 
 
 @dataclass
