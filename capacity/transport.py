@@ -21,7 +21,7 @@ RETRY = Retry(
     backoff_factor=0.25,
     retry_after_max=3,
     status_forcelist=[429, *range(500, 600)],
-    allowed_methods=["GET", "PATCH", "DELETE"],
+    allowed_methods=["GET", "PATCH"],  # Each DELETE of a node may lower its pool's size.
     raise_on_status=False,
 )
 
