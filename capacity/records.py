@@ -109,6 +109,12 @@ class LiveCluster(Record):
     auto_upgrade: AutoUpgrade | None = None
     open_id_connect_config: OpenIdConnect | None = None
 
+    @property
+    def declared_version(self) -> str:
+        """As the provider and a stack file have it: x.y where patches install themselves."""
+        is_automatic = self.auto_upgrade and self.auto_upgrade.enabled
+        return ".".join(self.version.split(".")[:2]) if is_automatic else self.version
+
 
 class Taint(Record):
     key: str

@@ -5,6 +5,7 @@ from typing import Any
 
 import pulumi
 
+from capacity.account import Account
 from capacity.errors import UserError
 from capacity.live import LiveAccount
 from capacity.text import printable
@@ -17,23 +18,25 @@ from pools.pool import Pool
 from pools.preflight import check_stack
 from pools.spec import PoolSpec, StackSpec
 from pools.state import import_only_once, read_owned
+from pools.unread_inputs import hold_unread_inputs
 
 
 def main() -> None:
     try:
         stack = StackSpec.from_sections(stack_config.sections())
         owned = read_owned()
-        _guard(stack, owned)
+        account = LiveAccount(stack_config.namespace("scaleway"))
+        _guard(stack, account, owned)
     except UserError as error:
         # Never log and return: the engine reads a clean exit as "delete the rest".
         raise pulumi.RunError("\n".join(map(printable, str(error).split("\n")))) from None
     import_only_once(owned)
+    hold_unread_inputs(stack, account, owned)
     for name, value in declare(stack).items():
         pulumi.export(name, value)
 
 
-def _guard(stack: StackSpec, owned: Owned) -> None:
-    account = LiveAccount(stack_config.namespace("scaleway"))
+def _guard(stack: StackSpec, account: LiveAccount, owned: Owned) -> None:
     findings = check_stack(stack, account, datetime.now(UTC).date(), owned)
     stops = []
     for finding in report.in_reading_order(findings):

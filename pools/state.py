@@ -1,20 +1,31 @@
 """Asks the engine what the stack owns. Stack outputs would not do: an `up` that is killed writes none."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
 import pulumi
 
 from pools.ownership import Owned
 
 
-def read_owned() -> Owned:
+@dataclass(frozen=True)
+class State(Owned):
+    outputs: Mapping[tuple[str, str], Mapping[str, Any]]  # by type and logical name
+
+
+def read_owned() -> State:
     stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
-    resources = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", {"stackName": stack}).value["outputs"]
-    return Owned(
-        {
-            (resource["type"], urn.split("::", 3)[3]): resource["outputs"]["id"]
-            for urn, resource in resources.items()
-            if resource["type"].startswith("scaleway:")
-        }
-    )
+    # The engine saves the state as it registers the root resource, and a file backend cannot be read during that.
+    root = pulumi.runtime.get_root_resource()
+    arguments = {"stackName": root.urn.apply(lambda _: stack) if root else stack}
+    resources = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", arguments).value["outputs"]
+    outputs = {
+        (resource["type"], urn.split("::", 3)[3]): resource["outputs"]
+        for urn, resource in resources.items()
+        if resource["type"].startswith("scaleway:")
+    }
+    return State({key: values["id"] for key, values in outputs.items()}, outputs)
 
 
 def import_only_once(owned: Owned) -> None:

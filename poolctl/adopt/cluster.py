@@ -35,13 +35,12 @@ def add_cluster(draft: Draft, account: Account, live: LiveCluster, pools: list[L
 
 
 def _cluster(live: LiveCluster, zone: str) -> Settings:
-    upgrades, sign_in = live.auto_upgrade, live.open_id_connect_config
-    window = upgrades and upgrades.maintenance_window
+    sign_in, window = live.open_id_connect_config, live.auto_upgrade and live.auto_upgrade.maintenance_window
     return set_only(
         name=live.name,
         importId=f"{live.region}/{live.id}",
         zone=zone,
-        version=".".join(live.version.split(".")[:2]) if upgrades and upgrades.enabled else live.version,
+        version=live.declared_version,
         maintenanceWindow={"day": window.day, "hour": window.start_hour} if window else {"day": "any", "hour": 0},
         type=live.type_,
         cni=live.cni,
