@@ -61,7 +61,7 @@ class Pack(Generic[CaseT]):
         self._settings: dict[str, PackSettings] = {}
         self._seen: dict[str, Resource] = {}
         self._stack: list[Resource] | None = None
-        self._found: list[Finding] = []
+        self.findings: list[Finding] = []
         self._warnings: dict[str | None, list[Finding]] = defaultdict(list)
 
     def serve(self, name: str) -> None:
@@ -106,7 +106,7 @@ class Pack(Generic[CaseT]):
             settings = self._settings_of(rule.name)
         except UserError as error:
             return report(str(error), None)
-        reported = {_identity(finding) for finding in self._found}
+        reported = {_identity(finding) for finding in self.findings}
         findings = self._judge(rule, partial(self._adapter.of_stack, self._stack), settings)
         fresh = [finding for finding in findings if _identity(finding) not in reported]
         return self._report(rule, fresh, settings, report, None)
@@ -118,7 +118,7 @@ class Pack(Generic[CaseT]):
     def _warn_of_stack(self, _: StackValidationArgs, report: ReportViolation) -> None:
         findings = self._warnings.pop(None, [])
         for name, settings in self._settings.items():
-            findings += unused_waivers([name], self._found, settings.guardrails, self._today)
+            findings += unused_waivers([name], self.findings, settings.guardrails, self._today)
         for finding in findings:
             report(_line(finding), finding.urn)
 
@@ -144,7 +144,7 @@ class Pack(Generic[CaseT]):
         report: ReportViolation,
         urn: str | None,
     ) -> None:
-        self._found += findings
+        self.findings += findings
         for finding in findings:
             if finding.level != "unchecked" and (source := self._adapter.source()):
                 finding = replace(finding, message=f"{finding.message} (Facts: {source}.)")

@@ -1,62 +1,14 @@
 """The program's resources, under Pulumi's mocks."""
 
-import asyncio
-from types import SimpleNamespace
-
-import pulumi
 import pytest
-from pulumi.runtime import mocks, rpc
 
 import pools
 from pools.program import declare
 from pools.spec import StackSpec
+from tests.mocked import run
 from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, production
 
 BURST = [H100, L40S, COMPILE, HIGH_MEMORY]
-
-
-class Provider(pulumi.runtime.Mocks):
-    def new_resource(self, args):
-        return f"{args.name}-id", args.inputs | {"kubeconfigs": [{"configFile": "admin"}]}
-
-    def call(self, args):
-        return {}
-
-
-class Monitor(mocks.MockMonitor):
-    """The mocks see no resource options, so this keeps each request. Resources are `Kind:name`."""
-
-    def __init__(self):
-        super().__init__(Provider())
-        self.seen = {}
-
-    def RegisterResource(self, request):
-        response = super().RegisterResource(request)
-        if request.type.startswith("scaleway:"):
-            self.seen[short(response.urn)] = SimpleNamespace(
-                urn=response.urn,
-                inputs=rpc.deserialize_properties(request.object),
-                protect=request.protect,
-                waits_for=set(map(short, request.dependencies)),
-            )
-        elif request.protect:
-            self.seen["a protected component"] = request.name
-        return response
-
-
-def short(urn):
-    *_, type, name = urn.split("::")
-    return f"{type.rpartition(':')[2]}:{name}"
-
-
-def run(program):
-    asyncio.set_event_loop(loop := asyncio.new_event_loop())
-    pulumi.runtime.settings.set_root_resource(None)
-    monitor = Monitor()
-    pulumi.runtime.set_mocks(monitor.mocks, monitor=monitor, preview=False)
-    pulumi.runtime.test(program)()
-    loop.close()
-    return monitor.seen
 
 
 def declared(cluster=None, **edits):
