@@ -39,6 +39,10 @@ class NotFound(Unavailable):
     pass
 
 
+class Busy(Unavailable):
+    """A change was refused, since its object is between two states."""
+
+
 class Transport:
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -87,6 +91,8 @@ class Transport:
             return Unavailable(f"{answer} The key lacks a permission: give it {needed}.")
         if status == 404:
             return NotFound(f"{answer} Check SCW_API_URL and the ids in the stack file.")
+        if status == 409:
+            return Busy(f"{answer} Try again in a minute.")
         if status == 429:
             return Unavailable(f"{answer} The rate limit outlasted {RETRY.total} retries: try again in a minute.")
         return Unavailable(f"{answer} Try again, or see https://status.scaleway.com.")

@@ -1,0 +1,99 @@
+"""`poolctl gpus`, also installed as `check-gpu-availability`: the GPU pool to use now."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from capacity.errors import UserError
+from capacity.quantities import parse_memory
+from capacity.text import printable
+from poolctl import options
+from poolctl.gpus import document, report
+from poolctl.gpus.ranking import Preference, Wishes
+from poolctl.gpus.survey import Survey, look_elsewhere, matching, offers_in, take_survey
+from poolctl.markup import Screen, note
+from poolctl.target import ClusterName, NoCluster, Target, ZoneName, regions_in, trusted_account
+
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 30.0
+SECONDS = {"h": 3600, "m": 60, "s": 1}
+
+
+def command(
+    filter: Annotated[str, typer.Argument(metavar="[FILTER]", help="Part of a type or label, such as h100.")] = "",
+    best: Annotated[bool, typer.Option("--best", help="Print the pool's name and nothing else.")] = False,
+    prefer: Annotated[Preference, typer.Option(help="value is TFLOPS for a euro.")] = "fastest",
+    min_gpu_memory: Annotated[str | None, typer.Option(metavar="Q", help="For each GPU, such as 48GB.")] = None,
+    max_price: Annotated[float, typer.Option(metavar="EUR", show_default=False, help="A node's hour.")] = math.inf,
+    wait: Annotated[str | None, typer.Option(metavar="DURATION", help="Keep looking, such as for 10m.")] = None,
+    cluster: ClusterName = None,
+    zone: ZoneName = None,
+    stack: options.Stack = None,
+    config: options.Config = None,
+    account: options.AccountFile = None,
+    format: options.Format = "text",
+) -> None:
+    """Show GPU stock, quota, prices and pools, and recommend the pool to use now."""
+    if not max_price >= 0:
+        raise UserError(f"--max-price {max_price:g} must be a price in EUR an hour, such as 2.50.")
+    if wait and account:
+        raise UserError("A snapshot never changes, so there is nothing to wait for. Leave out --wait or --account.")
+    wishes = Wishes(filter, prefer, _gpu_memory(min_gpu_memory or "0"), max_price)
+    target = Target.of(stack, config, cluster, zone)
+
+    def look() -> Survey:
+        facts = trusted_account(account, target.file)
+        try:
+            return take_survey(facts, target, wishes)
+        except NoCluster:
+            if target.home_zone and not best and format == "text":  # Stock and quota matter before the first `up` too.
+                report.show_offers(matching(offers_in(facts, target.home_zone), wishes), Screen())
+            raise
+
+    survey = _look_until_usable(look, _seconds("0" if wait is None else wait))
+    if not survey.best:
+        # Finding the cluster has taken --best a round trip already where no stack file told the region.
+        hurried = best and not target.home_zone
+        survey = look_elsewhere(survey, [survey.cluster.region] if hurried else regions_in(survey.account))
+    _print(survey, best, format)
+    raise typer.Exit(0 if survey.best else 1)
+
+
+def _look_until_usable(look: Callable[[], Survey], seconds: float) -> Survey:
+    deadline, pause = time.monotonic() + seconds, FIRST_PAUSE
+    while not (survey := look()).best and (left := deadline - time.monotonic()) > 0:
+        reasons = "".join(f" {verdict.candidate.name}: {verdict.reason}." for verdict in survey.verdicts)
+        note(f"Waiting, {math.ceil(left)} s left. {report.nothing_usable(survey)}.{reasons}")
+        time.sleep(min(pause, left))
+        pause = min(pause * 2, LONGEST_PAUSE)
+    return survey
+
+
+def _print(survey: Survey, best: bool, format: str) -> None:
+    if format == "json":
+        print(json.dumps(document.recommendation(survey) if best else document.everything(survey), indent=2))
+    elif not best:
+        report.show(survey, Screen())
+    elif survey.best:
+        print(printable(survey.best.candidate.name))
+    if best and not survey.best:
+        report.show_verdict(survey, Screen(stderr=True))
+
+
+def _gpu_memory(text: str) -> int:
+    try:
+        # Nobody counts a GPU's memory in bytes, so a small bare number is GB.
+        return parse_memory(f"{text}G" if re.fullmatch(r"\d{1,3}", text) else text)
+    except ValueError as error:
+        raise UserError(f"--min-gpu-memory {text} {error}.") from None
+
+
+def _seconds(duration: str) -> float:
+    text, part = re.sub(r"(?<=\d)$", "s", duration.strip().lower()), r"(\d{1,6}(?:\.\d+)?)([hms])"
+    if not re.fullmatch(f"(?:{part})+", text):
+        raise UserError(f"--wait {duration} must be a duration such as 90s, 10m or 1h30m.")
+    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(part, text))

@@ -1,0 +1,127 @@
+"""A survey, for people."""
+
+import math
+from collections.abc import Callable
+
+from capacity.pricing import cents
+from capacity.scheduling import node_selector
+from poolctl.gpus.offers import STOCK_WORDS, Offer, figures
+from poolctl.gpus.survey import Survey
+from poolctl.markup import Screen, Span, Tone
+
+MOST_ALTERNATIVES = 6
+STOCK_TONES: dict[str | None, Tone] = {"available": "green", "scarce": "yellow"}
+
+
+def show(survey: Survey, screen: Screen) -> None:
+    cluster = survey.cluster
+    screen.line((f"GPUs in {', '.join(survey.zones)}", "bold"), f", for cluster {cluster.name}")
+    screen.line((f"Facts: {survey.account.source}", "dim"))
+    show_offers(survey.offers, screen, survey.pools_of)
+    _show_pools(survey, screen)
+    _show_nodes(survey, screen)
+    _show_errors(survey, screen)
+    show_verdict(survey, screen)
+
+
+def show_offers(offers: list[Offer], screen: Screen, pools_of: Callable[[Offer], list[str]] = lambda _: []) -> None:
+    if not offers:
+        return
+    for zone in (zones := dict.fromkeys(offer.zone for offer in offers)):
+        screen.heading(f"Types in {zone}") if len(zones) > 1 else screen.line()
+        screen.table(
+            ("Type", "GPUs", ">TFLOPS", ">EUR/h", "Stock", ">Quota", "Pool"),
+            (_offer_row(offer, pools_of(offer)) for offer in offers if offer.zone == zone),
+        )
+    screen.line((f"TFLOPS: dense FP16 of the whole node, as of {figures()['date']}. Quota: in use/limit.", "dim"))
+
+
+def show_verdict(survey: Survey, screen: Screen) -> None:
+    if passed_over := [verdict for verdict in survey.verdicts if verdict is not survey.best]:
+        screen.heading("Passed over")
+        for verdict in passed_over:
+            screen.line(f"{verdict.candidate.name}: {verdict.reason}.")
+    screen.line()
+    if best := survey.best:
+        name, offer = best.candidate.name, best.candidate.offer
+        facts = f" ({offer.label}, {_price(offer)} EUR/h)" if offer else ""
+        screen.line(("Recommended: ", "bold"), (name, "green"), f"{facts}: {best.reason}.")
+        screen.line("Node selector: ", *(f"{key}={value}" for key, value in node_selector(name).items()))
+    else:
+        screen.line((f"{nothing_usable(survey)}.", "red"))
+        _show_elsewhere(survey, screen)
+
+
+def nothing_usable(survey: Survey) -> str:
+    that = f" that matches {survey.wishes.filter!r}" if survey.wishes.filter else ""
+    if survey.verdicts:
+        return f"No GPU pool{that} is usable now"
+    return f"Cluster {survey.cluster.name} has no GPU pool{that} in {', '.join(survey.zones)}"
+
+
+def _offer_row(offer: Offer, pools: list[str]) -> list[Span]:
+    if offer.quota is None:
+        quota = "unknown"
+    else:
+        quota = "unlimited" if offer.quota == math.inf else f"{offer.in_use}/{offer.quota:g}"
+    stock = "retired" if offer.type.end_of_service else STOCK_WORDS[offer.stock]
+    return [
+        offer.type.name,
+        offer.label,
+        f"{offer.tflops:,}" if offer.tflops else "-",
+        _price(offer),
+        (stock, STOCK_TONES.get(offer.stock, "red")),
+        (quota, "" if offer.quota_left else "red"),
+        ", ".join(pools) or "-",
+    ]
+
+
+def _price(offer: Offer) -> str:
+    return str(cents(offer.price)) if offer.type.hourly_price else "?"
+
+
+def _show_pools(survey: Survey, screen: Screen) -> None:
+    rows: list[list[Span]] = []
+    for pool in (candidate.state.pool for candidate in survey.candidates):
+        status = "parked" if pool.is_parked and pool.status == "ready" else pool.status
+        tone: Tone = "" if status == "ready" else "yellow"
+        rows.append([pool.name, pool.node_type, pool.zone, str(pool.size), str(pool.most), (status, tone)])
+    _section(screen, "GPU pools", ("Pool", "Type", "Zone", ">Size", ">Max", "Status"), rows)
+
+
+def _show_nodes(survey: Survey, screen: Screen) -> None:
+    rows: list[list[Span]] = [
+        [node.name, candidate.name, node.status] for candidate in survey.candidates for node in candidate.state.alive
+    ]
+    _section(screen, "Running GPU nodes", ("Node", "Pool", "Status"), rows)
+
+
+def _show_errors(survey: Survey, screen: Screen) -> None:
+    screen.heading("Provisioning errors" if survey.errors else "Provisioning errors: none")
+    for pool, node, message in survey.errors:
+        screen.line(f"{pool}{f', node {node}' if node else ''}: ", (message, "red"))
+    if survey.errors:
+        screen.line("These can stall the autoscaler for other pools too. Run `poolctl doctor`.")
+
+
+def _show_elsewhere(survey: Survey, screen: Screen) -> None:
+    if survey.elsewhere:
+        screen.heading("These have both stock and quota")
+    else:
+        screen.line("Nothing else that was looked at has both stock and quota. Try --wait, or ask Scaleway for quota.")
+    for offer in survey.elsewhere[:MOST_ALTERNATIVES]:
+        if pools := survey.pools_of(offer):
+            how = f"see pool {', '.join(pools)}"
+        else:
+            how = "add a pool" if offer.zone.startswith(survey.cluster.region) else "needs a cluster in that region"
+        screen.line(f"{offer.type.name} in {offer.zone} ({STOCK_WORDS[offer.stock]}, {_price(offer)} EUR/h): {how}")
+    if (more := len(survey.elsewhere) - MOST_ALTERNATIVES) > 0:
+        screen.line(f"And {more} more, which --format json lists.")
+    if survey.unread:
+        screen.line(f"Could not look at {', '.join(survey.unread)}. {next(iter(survey.unread.values()))}")
+
+
+def _section(screen: Screen, title: str, header: tuple[str, ...], rows: list[list[Span]]) -> None:
+    screen.heading(title if rows else f"{title}: none")
+    if rows:
+        screen.table(header, rows)
