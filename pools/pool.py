@@ -54,7 +54,7 @@ class Pool(pulumi.ComponentResource, Generic[SpecT]):
             node_type=spec.type,
             # Created any larger, a pool would lose its minimum of 0.
             size=spec.fewest,
-            min_size=spec.min_size,
+            min_size=spec.min_size if spec.has_minimum else None,
             max_size=spec.max_size,
             autoscaling=spec.autoscaling,
             autohealing=spec.autohealing,

@@ -154,6 +154,11 @@ class PoolSpec(Settings):
         return self.min_size if self.size is None else self.size
 
     @property
+    def has_minimum(self) -> bool:
+        """The provider creates a pool that has nodes with a minimum of 1 in place of 0, and then sees a change."""
+        return bool(self.min_size or not self.fewest)
+
+    @property
     def most(self) -> int:
         return self.max_size if self.autoscaling else self.fewest
 

@@ -40,6 +40,11 @@ def test_pools_start_at_their_minimum_with_an_explicit_maximum_zone_and_disk(pub
     ]
 
 
+def test_a_fixed_pool_declares_no_minimum_that_the_provider_would_lose():
+    pool = declared(pools={COMPILE: {"autoscaling": False, "size": 2}})[f"Pool:{COMPILE}"].inputs
+    assert (pool["size"], pool.get("minSize")) == (2, None)
+
+
 def test_burst_pools_are_labelled_and_tainted(public):
     gpu = [{"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}]
     cpu = [{"key": "kapsule-pools/burst", "value": "true", "effect": "NoSchedule"}]
