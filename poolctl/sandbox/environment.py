@@ -19,6 +19,8 @@ PYTHON_WITHOUT_PLUGIN_DISCOVERY = """#!/bin/sh
 [ "$1 $2 $3" = "-m pip list" ] && echo [] && exit
 exec {python} "$@"
 """
+# Collecting garbage while the SDKs load, and again on exit, is a third of what a short run costs.
+SITE_CUSTOMIZE = "import atexit, gc\ngc.set_threshold(200_000)\natexit.register(gc.freeze)\n"
 
 
 def prepare(folder: Path, scaleway: Mapping[str, str], tools: Sequence[Path], real: bool) -> dict[str, str]:
@@ -27,11 +29,13 @@ def prepare(folder: Path, scaleway: Mapping[str, str], tools: Sequence[Path], re
     path = [sysconfig.get_path("scripts"), *os.get_exec_path()]
     path = [str(tool) for tool in tools if str(tool) not in path] + path
     no_proxy = ",".join(filter(None, [inherited.get("no_proxy") or inherited.get("NO_PROXY"), "127.0.0.1"]))
+    python_path = [str(write(folder / "python/sitecustomize.py", SITE_CUSTOMIZE).parent), inherited.get("PYTHONPATH")]
     (folder / "state").mkdir(mode=0o700, exist_ok=True)
     return {
         **inherited,
         **scaleway,
         "PATH": os.pathsep.join(path),
+        "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
         "NO_PROXY": no_proxy,
         "no_proxy": no_proxy,
         "SCW_CONFIG_PATH": str(write(folder / "scw.yaml", "{}\n")),

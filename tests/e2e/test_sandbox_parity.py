@@ -3,14 +3,12 @@
 import json
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
-import yaml
 
 from poolctl.sandbox.cloud.state import KINDS
+from tests.stacks import edited, production
 
-PRODUCTION = Path(__file__).parents[2] / "Pulumi.production.yaml"
 GENERATED = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\dT[\d:.]+Z")
 SIGN_IN = {"issuerUrl": "https://id.invalid", "clientId": "ci", "groupsClaims": ["teams"], "requiredClaims": ["a=b"]}
 
@@ -69,13 +67,6 @@ EDITS = {
 }
 
 
-def edited(settings, edit):
-    if not isinstance(edit, dict):
-        return edit
-    changes = {key: edited(settings.get(key, {}), value) for key, value in edit.items()}
-    return {key: value for key, value in (settings | changes).items() if value is not None}
-
-
 def outcome(box, *arguments):
     """The engine's steps, the writes to the API, and what the cloud then holds."""
     box.api.requests.clear()
@@ -110,7 +101,7 @@ def test_the_stand_ins_do_what_the_real_plugins_do(boxes):
             differences.extend(f"{moment}, real only: {it}" for it in real[aspect] - stand_in[aspect])
         return real
 
-    stack = {key.partition(":")[2]: value for key, value in yaml.safe_load(PRODUCTION.read_text())["config"].items()}
+    stack = production()
     for name, edit in EDITS.items():
         stack = edited(stack, edit)
         for box in boxes:

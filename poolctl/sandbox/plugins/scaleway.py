@@ -8,9 +8,6 @@ from poolctl.sandbox.plugins.scaleway_calls import Calls, calls_for
 from poolctl.sandbox.plugins.scaleway_kinds import CLUSTER, KINDS, POOL, Kind
 from poolctl.sandbox.rest import RestClient
 
-# Inputs that the API does not report, so an import cannot fill them.
-NOT_READ_BACK = ("deleteAdditionalResources", "upgradePools", "waitForPoolReady", "size")
-
 
 class Provider:
     def __init__(self, config: Properties) -> None:
@@ -116,13 +113,10 @@ def _check_version(version: str, auto_upgrade: Any) -> None:
 
 def _changed(resource: Resource) -> list[str]:
     kind, new = _kind(resource), _with_defaults(resource)
-    old = resource.old_inputs | resource.state
     return [
         key
         for key in sorted({*kind.inputs, *new} - {"__defaults", *resource.ignored})
-        if (key in new or key not in kind.computed.split())
-        and (key in old or key not in NOT_READ_BACK)
-        and not _same(key, new.get(key), old.get(key))
+        if (key in new or key not in kind.computed.split()) and not _same(key, new.get(key), resource.state.get(key))
     ]
 
 
