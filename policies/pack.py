@@ -18,11 +18,12 @@ from pulumi_policy import (
     StackValidationArgs,
     StackValidationPolicy,
 )
+from pulumi_policy.proxy import UnknownValueError
 
 from capacity.errors import Unavailable, UserError
 from capacity.text import printable
 from policies import stack_config
-from policies.adapters.resource import Resource, plain
+from policies.adapters.resource import UNKNOWN, Resource
 from policies.findings import CaseT, Finding, Rule
 from policies.judge import judge, stops_the_run, unused_waivers
 from policies.pack_settings import PackSettings, pack_settings
@@ -173,11 +174,27 @@ def _resource(source: ResourceValidationArgs | PolicyResource) -> Resource:
         source.resource_type,
         source.name,
         source.urn,
-        plain(source.props),
-        provider=plain(provider.props) if provider else {},
+        _plain(source.props),
+        provider=_plain(provider.props) if provider else {},
         provider_urn=provider.urn if provider else None,
         ignored=tuple(source.opts.ignore_changes),
     )
+
+
+def _plain(proxy: Any) -> Any:
+    """The policy SDK abandons a policy that touches an unknown value, even a mandatory one."""
+    if isinstance(proxy, Mapping):
+        return {key: _item(proxy, key) for key in proxy}
+    if isinstance(proxy, Sequence) and not isinstance(proxy, str | bytes):
+        return [_item(proxy, index) for index in range(len(proxy))]
+    return proxy
+
+
+def _item(container: Any, key: str | int) -> Any:
+    try:
+        return _plain(container[key])
+    except UnknownValueError:
+        return UNKNOWN
 
 
 def _identity(finding: Finding) -> tuple[object, ...]:

@@ -1,11 +1,8 @@
 """A Pulumi resource as plain data, in which an unknown value is a marker and not an exception."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Final
-
-from pulumi_policy.proxy import UnknownValueError
 
 
 class Unknown(Enum):
@@ -45,19 +42,3 @@ def dig(value: Any, *path: str | int) -> Any:
         else:
             return UNKNOWN if value is UNKNOWN else None
     return value
-
-
-def plain(proxy: Any) -> Any:
-    """The policy SDK abandons a policy that touches an unknown value, even a mandatory one."""
-    if isinstance(proxy, Mapping):
-        return {key: _item(proxy, key) for key in proxy}
-    if isinstance(proxy, Sequence) and not isinstance(proxy, str | bytes):
-        return [_item(proxy, index) for index in range(len(proxy))]
-    return proxy
-
-
-def _item(container: Any, key: str | int) -> Any:
-    try:
-        return plain(container[key])
-    except UnknownValueError:
-        return UNKNOWN
