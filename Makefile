@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo test test-real lint
+.PHONY: bench docs setup demo test test-real lint
 
 setup: $(READY)
 
@@ -12,12 +12,21 @@ $(READY): pyproject.toml requirements.txt requirements-dev.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -r requirements-dev.txt
 	@touch $@
 
+demo: setup
+	@$(BIN)/python scripts/demo.py
+
 test: setup
 	$(BIN)/pytest -n auto
 
 # Pulumi downloads the real provider plugins, unless they are on PATH.
 test-real: setup
 	KAPSULE_POOLS_REAL_PLUGINS=1 $(BIN)/pytest tests/e2e
+
+bench: setup
+	$(BIN)/python -m bench
+
+docs: setup
+	$(BIN)/python -m scripts.generate
 
 lint: setup
 	$(BIN)/ruff check .

@@ -20,3 +20,11 @@ def write_packs(folder: Path) -> list[Path]:
         (folder / pack / "PulumiPolicy.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))
         (folder / pack / "__main__.py").write_bytes((source / "__main__.py").read_bytes())
     return [folder / pack for pack in PACKS]
+
+
+def is_free_for(pack: str, folder: Path) -> bool:
+    """Whether the folder holds nothing but, at most, what `write_packs` put there."""
+    names = {entry.name for entry in folder.iterdir()} - {"__pycache__"} if folder.exists() else set()
+    if names != {"PulumiPolicy.yaml", "__main__.py"}:
+        return not names
+    return f"from policies.{pack}.rules import RULES".encode() in (folder / "__main__.py").read_bytes()

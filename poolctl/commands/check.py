@@ -1,55 +1,87 @@
 """`poolctl check`: run the rules on a stack file, without the engine."""
 
-import json
-from typing import Annotated
+import os
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
+from capacity.account import Account
+from capacity.errors import UserError
+from capacity.text import printable
 from policies.findings import Finding
-from policies.judge import stops_the_run
-from policies.settings import Guardrails
-from poolctl import options
-from pools import report
+from policies.validation import InvalidSettings
+from poolctl import costs, options
+from poolctl.markup import markdown_text
+from poolctl.verdict import Verdict, annotation
 from pools.preflight import check_stack
+from pools.spec import StackSpec
+from pools.stack_file import StackFile
+
+Format = Literal["text", "json", "github", "markdown"]
 
 
 def command(
     stack: options.Stack = None,
     config: options.Config = None,
     account: options.AccountFile = None,
-    format: options.Format = "text",
+    format: Annotated[Format, typer.Option(help="github annotates the file and writes the job's summary.")] = "text",
+    against: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For github and markdown: show the change in cost from this.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Run every rule on a stack file."""
+    if against and format not in ("github", "markdown"):
+        raise UserError("--against goes with --format github or markdown. Otherwise, use `poolctl cost --against`.")
     file = options.stack_file(stack, config)
-    guardrails = file.spec.guardrails
+    spec = _annotated_spec(file) if format == "github" else file.spec
     facts = options.open_account(account, file)
-    findings = check_stack(file.spec, facts, options.today(), None)
-    if stale := options.too_old(facts, guardrails.account_max_age):
+    findings = check_stack(spec, facts, options.today())
+    if stale := options.too_old(facts, spec.guardrails.account_max_age):
         findings.append(Finding("unchecked", stale, path=("guardrails", "accountMaxAge"), rule="account-age"))
-    code = _exit_code(findings, guardrails, strict)
-    if format == "json":
-        listed = [{key: getattr(each, key) for key in ("rule", "level", "pool", "message")} for each in findings]
-        print(json.dumps({"findings": listed, "source": facts.source}, indent=2))
+    verdict = Verdict(file, findings, facts.source, strict)
+    if format in ("text", "json"):
+        print(verdict.text() if format == "text" else verdict.json())
     else:
-        for finding in report.in_reading_order(findings):
-            print(report.line(finding), end="\n\n")
-        print(f"{_verdict(code, findings)}: {report.tally(findings)}. Facts: {facts.source}.")
-        if code == 2:
-            print(report.UNCHECKED)
-    raise typer.Exit(code)
+        summary = f"{verdict.markdown()}\n\n### Cost a month\n\n{_cost(spec, against, facts)}\n"
+        if format == "github":
+            print(*verdict.annotations(_repository()), printable(verdict.headline), sep="\n")
+        _write_summary(summary, os.environ.get("GITHUB_STEP_SUMMARY") if format == "github" else None)
+    raise typer.Exit(verdict.exit_code)
 
 
-def _exit_code(findings: list[Finding], guardrails: Guardrails, strict: bool) -> int:
-    levels = {finding.level for finding in findings}
-    if "block" in levels:
-        return 1
-    if any(stops_the_run(finding, guardrails) for finding in findings):
-        return 2
-    return int(strict and bool(levels & {"warn", "unchecked"}))
+def _repository() -> Path:
+    return Path(os.environ.get("GITHUB_WORKSPACE", "."))
 
 
-def _verdict(code: int, findings: list[Finding]) -> str:
-    if code == 0 and any(finding.level == "unchecked" for finding in findings):
-        return "Allowed unchecked"
-    return ("Passed", "Refused", "Could not check")[code]
+def _annotated_spec(file: StackFile) -> StackSpec:
+    try:
+        return file.spec
+    except InvalidSettings as error:
+        for mistake in error.mistakes:
+            print(annotation("error", file.path, _repository(), file.line_of(mistake.path), "stack file", str(mistake)))
+        raise
+
+
+def _cost(spec: StackSpec, against: Path | None, facts: Account) -> str:
+    """A fault here fails no check: a pull request may be the one that mends the earlier file."""
+    try:
+        now = costs.costs_of(spec, facts)
+    except UserError as error:
+        return markdown_text(f"Not known. {error}")
+    try:
+        return costs.markdown(now, costs.costs_of(StackFile(against).spec, facts) if against else None)
+    except UserError as error:
+        return f"{costs.markdown(now)}\n\n{markdown_text('The change is not known. ' + ' '.join(str(error).split()))}"
+
+
+def _write_summary(summary: str, job_summary: str | None) -> None:
+    if not job_summary:
+        print(summary, end="")
+        return
+    try:
+        with Path(job_summary).open("a", encoding="utf-8") as file:
+            file.write(summary)
+    except OSError as error:
+        raise UserError(f"Cannot write {job_summary}: {error.strerror}. Check GITHUB_STEP_SUMMARY.") from None

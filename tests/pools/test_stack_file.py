@@ -43,11 +43,11 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(saved, name):
 
 
 REFUSED = {
-    "platform is named twice, here and on line 8": CLEAN.replace("ci-training-h100: ", "platform: "),
+    "platform is named twice, here and on line 9": CLEAN.replace("ci-training-h100: ", "platform: "),
     "has both pools and kapsule-pools:pools": CLEAN + "  pools: {}\n",
     "kapsule-pools:cluster holds a `secure:` value": CLEAN.replace("name: ci", "name: {secure: v1abc}"),
     "must be in quotes": CLEAN.replace('"1.36"', "1.30"),
-    "line 3: while scanning": CLEAN.replace("    name", "\tname"),
+    "line 4: while scanning": CLEAN.replace("    name", "\tname"),
     "Save it as UTF-8": CLEAN.replace("# EUR", "# €").encode("cp1252"),
     "more than 100,000 values": BOMB,
     "alias refers to the value that holds it": "config: &loop {a: *loop}",
@@ -89,4 +89,4 @@ def test_the_project_file_supplies_sections_that_the_stack_lacks(saved, tmp_path
 def test_a_path_leads_to_its_line_or_the_nearest_above(saved):
     file = saved(CLEAN)
     paths = [("cluster", "version"), ("pools", "ci-compile-cpu", "type"), ("pools", "gone"), ()]
-    assert [file.line_of(path) for path in paths] == [5, 11, 7, 1]
+    assert [file.line_of(path) for path in paths] == [6, 12, 8, 1]

@@ -1,0 +1,77 @@
+# Runs once the variable PULUMI_BACKEND_URL is set.
+name: Deploy the pools
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+# One Pulumi at a time, and never stopped halfway.
+concurrency:
+  group: pulumi-production
+  cancel-in-progress: false
+
+env:
+  PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
+  PULUMI_CONFIG_PASSPHRASE: ${{ secrets.PULUMI_CONFIG_PASSPHRASE }}
+  PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}  # For Pulumi Cloud.
+  AWS_ACCESS_KEY_ID: ${{ secrets.SCW_ACCESS_KEY }}  # For state in Scaleway Object Storage.
+  AWS_SECRET_ACCESS_KEY: ${{ secrets.SCW_SECRET_KEY }}
+  SCW_ACCESS_KEY: ${{ secrets.SCW_ACCESS_KEY }}
+  SCW_SECRET_KEY: ${{ secrets.SCW_SECRET_KEY }}
+  SCW_DEFAULT_ORGANIZATION_ID: ${{ vars.SCW_DEFAULT_ORGANIZATION_ID }}
+  SCW_DEFAULT_PROJECT_ID: ${{ vars.SCW_DEFAULT_PROJECT_ID }}
+
+jobs:
+  preview:
+    # Forks and Dependabot get no secrets.
+    if: >-
+      vars.PULUMI_BACKEND_URL != '' && github.actor != 'dependabot[bot]'
+      && (github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository)
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: pulumi/actions@v7
+        with:
+          pulumi-version: ^3.252.0
+      - name: Install
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install --quiet -r requirements.txt
+          .venv/bin/poolctl packs packs
+      - name: Preview
+        run: pulumi preview --stack production --diff --policy-pack packs/kapsule --policy-pack packs/dra
+
+  up:
+    if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
+    needs: preview
+    environment: production
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: pulumi/actions@v7
+        with:
+          pulumi-version: ^3.252.0
+      - name: Install
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install --quiet -r requirements.txt
+          .venv/bin/poolctl packs packs
+      - name: Up
+        run: pulumi up --stack production --yes --policy-pack packs/kapsule --policy-pack packs/dra
