@@ -1,6 +1,7 @@
 """The simulated account: what it holds, and what becomes of a node that a pool asks for."""
 
 import json
+import re
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -223,7 +224,8 @@ class Cloud:
     def _add_node(self, pool: Json) -> None:
         error, cluster = self._obstacle(pool), self.clusters[pool["cluster_id"]]
         node = self.add("node", region=pool["region"], cluster_id=cluster["id"], pool_id=pool["id"])
-        node["name"] = f"scw-{cluster['name'][:17]}-{pool['name'][:17]}-{node['id'][:6]}".lower()
+        name = f"scw-{cluster['name'][:17]}-{pool['name'][:17]}-{node['id'][:6]}"
+        node["name"] = re.sub(r"[^a-z0-9]", "-", name.lower())  # as Kubernetes needs it
         if error:
             node["error_message"] = error
         else:
