@@ -13,6 +13,7 @@ from poolctl.sandbox.tools import cache
 
 # Without cached bytecode, each of the five Python processes in a run takes seconds to start.
 DROPPED = ("SCW_", "PULUMI_", "KUBE", "HELM_KUBE", "PYTHONDONTWRITEBYTECODE")
+NO_DOWNLOADS = "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION"
 
 # Pulumi lists the installed packages before every run, to learn which plugins to download. It is to download none.
 PYTHON_WITHOUT_PLUGIN_DISCOVERY = """#!/bin/sh
@@ -25,7 +26,9 @@ SITE_CUSTOMIZE = "import atexit, gc\ngc.set_threshold(200_000)\natexit.register(
 
 def prepare(folder: Path, scaleway: Mapping[str, str], tools: Sequence[Path], real: bool) -> dict[str, str]:
     """The variables, after writing the files that they name."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(DROPPED)}
+    inherited = {
+        name: value for name, value in os.environ.items() if name == NO_DOWNLOADS or not name.startswith(DROPPED)
+    }
     path = [sysconfig.get_path("scripts"), *os.get_exec_path()]
     path = [str(tool) for tool in tools if str(tool) not in path] + path
     no_proxy = ",".join(filter(None, [inherited.get("no_proxy") or inherited.get("NO_PROXY"), "127.0.0.1"]))
@@ -66,5 +69,5 @@ def _stand_in_plugins(folder: Path) -> dict[str, str]:
         "PULUMI_HOME": str(folder / "home"),
         "PULUMI_PYTHON_CMD": str(write(folder / "home/python", python, 0o700)),
         "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
-        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        NO_DOWNLOADS: "true",
     }

@@ -35,6 +35,13 @@ def kubernetes() -> Path:
     return _installed(f"kubernetes-{KUBERNETES}", lambda to: _conda(packages, to, dependencies=True))
 
 
+def actionlint() -> Path:
+    """For the tests of the GitHub workflows."""
+    if found := shutil.which("actionlint"):
+        return Path(found)
+    return _installed("actionlint", lambda to: _conda(["actionlint"], to, dependencies=True)) / "actionlint"
+
+
 def cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "kapsule-pools"
 

@@ -14,6 +14,7 @@ from poolctl.pack_folders import PACKS
 from poolctl.sandbox import Sandbox
 
 ROOT = Path(__file__).parents[2]
+EMPTY_CHART = Path(__file__).with_name("dra-driver-nvidia-gpu")
 OWN_KEYS = ("cluster", "pools", "workloads", "guardrails")
 REAL_PLUGINS = os.environ.get("KAPSULE_POOLS_REAL_PLUGINS") == "1"
 collect_ignore = [] if REAL_PLUGINS else ["test_sandbox_parity.py"]
@@ -28,6 +29,10 @@ class Result:
 class Box(Sandbox):
     def write_stack(self, config):
         config = {f"kapsule-pools:{key}" if key in OWN_KEYS else key: value for key, value in config.items()}
+        if self._real_plugins and "'gpuAccess': 'dra'" in repr(config):  # Helm would download NVIDIA's chart
+            config["kapsule-pools:cluster"] = {"draDriver": {"chart": str(EMPTY_CHART)}} | config[
+                "kapsule-pools:cluster"
+            ]
         (self.project / f"Pulumi.{self.stack}.yaml").write_text(yaml.safe_dump({"config": config}, sort_keys=False))
         self.reload()
 

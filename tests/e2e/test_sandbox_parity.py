@@ -71,10 +71,10 @@ def outcome(box, *arguments):
     """The engine's steps, the writes to the API, and what the cloud then holds."""
     box.api.requests.clear()
     result = box.pulumi(*arguments, "--skip-preview", "--json")
-    assert result.returncode == 0, result.output
     events = [json.loads(line) for line in result.output.splitlines() if line.startswith("{")]
     steps = [event["resOutputsEvent"]["metadata"] for event in events if "resOutputsEvent" in event]
-    assert steps, result.output
+    notes = [event["diagnosticEvent"] for event in events if "diagnosticEvent" in event]
+    assert steps and not result.returncode, [note["message"] for note in notes if note["severity"] == "error"]
     held = [item for kind in KINDS if kind != "node" for item in box.cloud.table(kind).values()]
     return {
         "steps": {(step["op"], step["type"], step["urn"].rpartition("::")[2]) for step in steps},
