@@ -16,6 +16,7 @@ from pools.spec.pool import (
 
 if TYPE_CHECKING:
     from pools.cluster import Cluster
+    from pools.in_cluster.component import InCluster
     from pools.pool import CompileCpuPool, CpuPool, GpuPool, H100Pool, HighMemoryPool, L40sPool, PlatformPool, Pool
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "H100PoolSpec",
     "HighMemoryPool",
     "HighMemoryPoolSpec",
+    "InCluster",
     "L40sPool",
     "L40sPoolSpec",
     "PlatformPool",
@@ -44,4 +46,5 @@ def __getattr__(name: str) -> Any:
     """The components come late, so that `poolctl` can use this package without loading Pulumi."""
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(import_module("pools.cluster" if name == "Cluster" else "pools.pool"), name)
+    homes = {"Cluster": "pools.cluster", "InCluster": "pools.in_cluster.component"}
+    return getattr(import_module(homes.get(name, "pools.pool")), name)

@@ -1,0 +1,1 @@
+"""What makes the pools usable from inside the cluster. Only `component` knows Pulumi; the rest builds manifests."""
