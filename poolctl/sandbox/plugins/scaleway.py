@@ -5,7 +5,7 @@ from typing import Any
 
 from poolctl.sandbox.plugins.provider import SECRET, UNKNOWN, Difference, Properties, Refused, Resource, Unhealthy
 from poolctl.sandbox.plugins.scaleway_calls import Calls, calls_for
-from poolctl.sandbox.plugins.scaleway_kinds import CLUSTER, KINDS, POOL, Kind
+from poolctl.sandbox.plugins.scaleway_kinds import CLUSTER, KINDS, Kind
 from poolctl.sandbox.rest import RestClient
 
 
@@ -48,14 +48,14 @@ class Provider:
             {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs}
             | _with_defaults(resource)
         )
-        return calls.id, self._settled(calls, resource.inputs)
+        return calls.id, self._written(calls, resource.inputs)
 
     def update(self, resource: Resource) -> Properties:
         calls, changed = self._calls(resource), _changed(resource)
         kept = {key: resource.state[key] for key in resource.ignored if key in resource.state}
         inputs = _with_defaults(resource) | kept
         calls.update(inputs, changed, resource.state)
-        return self._settled(calls, inputs)
+        return self._written(calls, inputs)
 
     def read(self, resource: Resource) -> tuple[Properties, Properties] | None:
         if "/" not in resource.id:
@@ -74,12 +74,9 @@ class Provider:
         place = resource.inputs.get(kind.locality) or self._fallbacks[kind.locality]
         return calls_for(kind)(self._api, kind, resource.id or f"{place}/")
 
-    def _settled(self, calls: Calls, inputs: Properties) -> Properties:
-        waits = inputs.get("waitForPoolReady", True)
-        if waits:
-            calls.wait()
+    def _written(self, calls: Calls, inputs: Properties) -> Properties:
         outputs = _outputs(inputs | (calls.read() or {}) | {"id": calls.id})
-        if waits and calls.kind is POOL and outputs["status"] != "ready":
+        if inputs.get("waitForPoolReady") and outputs["status"] != "ready":
             raise Unhealthy(f"pool {calls.id} has state {outputs['status']}, wants ready", calls.id, outputs)
         return outputs
 

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,13 +10,14 @@ from poolctl.sandbox.plugins import scaleway_kinds as kinds
 from poolctl.sandbox.plugins.provider import Properties, Refused
 from poolctl.sandbox.rest import RestClient
 
-BUSY = ("creating", "updating", "scaling", "upgrading", "deleting", "allocating", "configuring", "created")
 BLOCKS = ("autoscalerConfig", "openIdConnectConfig", "upgradePolicy", "aclRules")
 EMPTY: Properties = {"description": "", "labels": {}, "kubeletArgs": {}, "bastionEnabled": False}
 GB = 10**9
 
 
 class Calls:
+    """None of them waits, because the local API settles each change before it answers."""
+
     def __init__(self, api: RestClient, kind: kinds.Kind, id: str) -> None:
         self.api, self.kind = api, kind
         self.place, _, self.uuid = id.partition("/")
@@ -39,7 +39,6 @@ class Calls:
 
     def remove(self, state: Properties) -> None:
         self.api.delete(self.path)
-        self.wait()
 
     def read(self) -> Properties | None:
         if not (live := self.api.get(self.path)):
@@ -60,13 +59,6 @@ class Calls:
         local = (self.kind.locality, "deleteAdditionalResources", "upgradePools", "waitForPoolReady")
         sent = [key for key in keys if key in self.kind.inputs and key not in local]
         return self._to_wire({key: inputs.get(key, EMPTY.get(key, [])) for key in sent})
-
-    def wait(self) -> None:
-        deadline = time.monotonic() + 60
-        while (status := (self.api.get(self.path) or {}).get("status")) in BUSY:
-            if time.monotonic() > deadline:
-                raise Refused(f"{self.id} is still {status} after a minute")
-            time.sleep(0.05)
 
     def _to_wire(self, properties: Properties) -> Properties:
         def convert(key: str, value: Any) -> Any:
@@ -124,9 +116,7 @@ class Cluster(Calls):
         version = self._patch_release(inputs)
         if "type" in changed:
             self.api.call("POST", f"{self.path}/set-type", {"type": inputs["type"]})
-            self.wait()
         super().update(inputs, [key for key in changed if key not in ("type", "version")], state)
-        self.wait()
         if "version" in changed and version != self.api.get(self.path)["version"]:
             upgrade = {"version": version, "upgrade_pools": inputs["upgradePools"]}
             self.api.call("POST", f"{self.path}/upgrade", upgrade)
@@ -134,7 +124,6 @@ class Cluster(Calls):
     def remove(self, state: Properties) -> None:
         everything = "true" if state.get("deleteAdditionalResources") else "false"
         self.api.delete(f"{self.path}?with_additional_resources={everything}")
-        self.wait()
 
     def body(self, inputs: Properties, keys: Iterable[str]) -> Properties:
         body = super().body(inputs, keys)
@@ -211,7 +200,6 @@ class Pool(Calls):
         apart = [key for key in ("labels", "taints", "startupTaints") if key in changed]
         unsent = [*apart, "version", *(["size"] if inputs["autoscaling"] else [])]
         super().update(inputs, [key for key in changed if key not in unsent], state)
-        self.wait()
         for key in apart:
             self.api.call("PUT", f"{self.path}/set-{_snake(key).replace('_', '-')}", self.body(inputs, [key]))
         # Any update takes a pool with no version of its own to the cluster's.
