@@ -34,9 +34,11 @@ VersionText = Annotated[Text, AfterValidator(_version)]
 
 class DraSettings(Settings):
     uses_dra: bool = Field(False, description="Every GPU pool uses DRA, except those in `devicePluginPools`.")
-    dra_pools: list[Text] = Field([], description="Pools that use DRA, for pods that are deployed from elsewhere.")
-    device_plugin_pools: list[Text] = Field(
-        [], description="Pools that do not use DRA. This does not overrule a pool's own DRA label."
+    dra_pools: frozenset[Text] = Field(
+        frozenset(), description="Pools that use DRA, for pods that are deployed from elsewhere."
+    )
+    device_plugin_pools: frozenset[Text] = Field(
+        frozenset(), description="Pools that do not use DRA. This does not overrule a pool's own DRA label."
     )
     dra_support: dict[Autoscaler, Waking] = Field(
         {}, description="Overrides of the support table: works, fails or unconfirmed, by autoscaler."

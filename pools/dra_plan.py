@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from policies.dra.kapsule import kapsule_pool
 from policies.dra.versions import parse_version
-from policies.model.dra import Cluster, DraCase, Manifest, Plan, Pool, Size, Use
-from policies.pack_settings import PackSettings
+from policies.model.dra import Cluster, DraCase, Manifest, Plan, Pool, Size, Use, declared_pods
 from pools.spec import PoolSpec, StackSpec
 
 
@@ -16,7 +15,7 @@ def dra_case(stack: StackSpec) -> DraCase:
         pools=[_pool(name, spec) for name, spec in stack.enabled_pools.items()],
         manifests=list(_claims(stack)) if stack.cluster.in_cluster else [],
     )
-    return DraCase(plan, PackSettings.model_construct(guardrails=stack.guardrails, workloads=stack.workloads))
+    return DraCase(plan, stack.guardrails, list(declared_pods(stack.workloads)))
 
 
 def _pool(name: str, spec: PoolSpec) -> Pool:

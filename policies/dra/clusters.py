@@ -1,23 +1,36 @@
 """Which Kubernetes release an object of the plan runs on."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from policies.dra.versions import Version, parse_version
+from policies.findings import Level
 from policies.model.dra import Cluster, DraCase
+
+Fault = tuple[Level, str]
 
 
 class Clusters:
     def __init__(self, case: DraCase) -> None:
-        self._stated = parse_version(case.settings.guardrails.kubernetes_version)
-        self.rollback = parse_version(case.settings.guardrails.rollback_version)
-        self._by_key = {cluster.cluster: cluster for cluster in case.plan.clusters}
-        # An object that is tied to no cluster can be judged only where they are all alike.
-        alike = len({(one.version, one.version_pending, one.beta_apis) for one in case.plan.clusters}) == 1
-        self._default = case.plan.clusters[0] if alike else Cluster(name="")
-
-    def of(self, key: str | None) -> Cluster:
-        return self._by_key.get(key, self._default)
+        self.rollback = parse_version(case.settings.rollback_version)
+        clusters = case.plan.clusters or [Cluster(name="")]
+        if stated := parse_version(case.settings.kubernetes_version):
+            clusters = [replace(cluster, version=stated, version_pending=False) for cluster in clusters]
+        self._by_key = {cluster.cluster: [cluster] for cluster in clusters if cluster.cluster}
+        self._different = list({(one.version, one.version_pending, one.beta_apis): one for one in clusters}.values())
 
     def version(self, key: str | None) -> Version | None:
-        return self._stated or self.of(key).version
+        first, *others = self._possible(key)
+        return None if others else first.version
 
-    def pending(self, key: str | None) -> bool:
-        return not self._stated and self.of(key).version_pending
+    def fault(self, key: str | None, fault_on: Callable[[Cluster], Fault | None]) -> Fault | None:
+        """An object that is tied to no cluster is judged on each, and must fare alike on all."""
+        faults = [fault_on(cluster) for cluster in self._possible(key)]
+        stopping = [fault for fault in faults if fault and fault[0] != "warn"]
+        if stopping and len({fault and fault[0] for fault in faults}) > 1:
+            doubt = "The stack's clusters differ, and it does not show which is meant: state it in kubernetesVersion."
+            return "unchecked", f"{stopping[0][1]} {doubt}"
+        return next(filter(None, faults), None)
+
+    def _possible(self, key: str | None) -> list[Cluster]:
+        return self._by_key.get(key or "", self._different)

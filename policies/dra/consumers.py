@@ -1,91 +1,89 @@
 """Counts the pods that can share each ResourceClaim."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from policies.dra.placement import PoolIndex
-from policies.model.dra import DraCase, Pods, declared_pods
+from policies.model.dra import DraCase, Plan, Pods
+
+SHOWN = 3
 
 
 @dataclass
 class Consumers:
-    cluster: str | None
     namespace: str | None
     claim: str | None
-    counts: dict[Pods, int | None] = field(default_factory=dict)
+    workloads: list[Pods] = field(default_factory=list)
     strays: int = 0  # more pods that may be on this claim, as their claim or namespace is unknown
 
     @property
     def total(self) -> int:
-        return sum(filter(None, self.counts.values()))
+        return sum(pods.count for pods in self.workloads)
 
     @property
     def largest(self) -> Pods:
-        return max(self.counts, key=lambda pods: self.counts[pods] or 0)
+        return max(self.workloads, key=lambda pods: pods.count)
+
+    @property
+    def uncounted(self) -> Pods | None:
+        return next((pods for pods in self.workloads if not pods.count_known), None)
 
     def __str__(self) -> str:
-        ranked = sorted(self.counts.items(), key=lambda item: -(item[1] or 0))
-        parts = [
-            f"{pods}: {'unknown' if count is None else count}{f', as {pods.counted_as}' if pods.counted_as else ''}"
-            for pods, count in ranked[:3]
-        ]
-        return "; ".join(parts + [f"and {len(ranked) - 3} more"] * (len(ranked) > 3))
+        ranked = sorted(self.workloads, key=lambda pods: -pods.count)
+        parts = [f"{pods}: {pods.count}{', as ' * bool(pods.counted_as)}{pods.counted_as}" for pods in ranked[:SHOWN]]
+        parts += [f"and {len(ranked) - SHOWN} more"] * (len(ranked) > SHOWN)
+        claim = f"ResourceClaim {self.namespace or '(unknown)'}/{self.claim or '(unknown)'}"
+        return f"{'At least ' * bool(self.uncounted)}{self.total} pods can share {claim} ({'; '.join(parts)})"
 
 
-def consumers(case: DraCase) -> Iterator[Consumers]:
-    claims: dict[object, Consumers] = {}
-    nodes = _Nodes(case)
-    everything = _all_pods(case)
-    one_cluster = len({pods.site for pods in case.plan.pods}) <= 1
-    for pods in everything:
-        for name in dict.fromkeys(claim.name for claim in pods.claims if claim.shared):
-            named = name is not None and pods.namespace is not None
-            key: object = (None if one_cluster else pods.site, pods.namespace, name) if named else pods
-            group = claims.setdefault(key, Consumers(pods.cluster, pods.namespace, name))
-            group.counts[pods] = nodes.count(pods) if pods.per_node else pods.count
+def consumers(case: DraCase) -> list[Consumers]:
+    named: dict[object, Consumers] = {}
+    unnamed: list[Consumers] = []
+    one_site = len({pods.site for pods in case.plan.pods}) <= 1
+    for pods in _with_declared(case):
+        for claim in dict.fromkeys(claim.name for claim in pods.claims if claim.shared):
+            if claim is None or pods.namespace is None:
+                unnamed.append(Consumers(pods.namespace, claim, [pods]))
+            else:
+                key = (None if one_site else pods.site, pods.namespace, claim)
+                named.setdefault(key, Consumers(pods.namespace, claim)).workloads.append(pods)
 
-    strays: dict[str | None, int] = defaultdict(int)
-    for key, group in claims.items():
-        if isinstance(key, Pods):
-            strays[group.claim] += group.total
-    all_strays = sum(strays.values())
-    for key, group in claims.items():
-        others = all_strays if group.claim is None else strays[None] + strays[group.claim]
-        group.strays = others - group.total * isinstance(key, Pods)
-        yield group
+    strays: Counter[str | None] = Counter()
+    for group in unnamed:
+        strays[group.claim] += group.total
+    all_strays = strays.total()
+    for group in named.values():
+        group.strays = strays[None] + strays[group.claim]
+    for group in unnamed:
+        group.strays = (strays[None] + strays[group.claim] if group.claim else all_strays) - group.total
+    return [*named.values(), *unnamed]
 
 
-def _all_pods(case: DraCase) -> list[Pods]:
+def _with_declared(case: DraCase) -> list[Pods]:
     """A declared workload that the stack also deploys, under the same name, counts once."""
-    deployed = {(pods.name, pods.namespace, claim.name): pods for pods in case.plan.pods for claim in pods.claims}
-    everything = dict.fromkeys(case.plan.pods)
-    claims = {manifest.shared_as for manifest in case.plan.manifests}
-    for pods in declared_pods(case.settings):
-        claim = pods.claims[0].name
-        twin = deployed.get((pods.name, pods.namespace, claim))
-        if twin and (twin.count or 0) >= (pods.count or 0):
-            continue
-        # One resource alone answers for a workload only if it is that workload's claim.
-        if case.whole or (pods.namespace, claim) in claims:
-            everything.pop(twin or pods, None)
-            everything[pods] = None
-    return list(everything)
+    declared = {(pods.name, pods.namespace, pods.claims[0].name): pods for pods in case.declared}
+    deployed = []
+    for pods in _counted(case.plan):
+        keys = [key for claim in pods.claims if (key := (pods.name, pods.namespace, claim.name)) in declared]
+        if keys and declared[keys[0]].count > pods.count:
+            pods = replace(pods, claims=tuple(claim for claim in pods.claims if claim.name != keys[0][2]))
+        elif keys:
+            del declared[keys[0]]
+        deployed.append(pods)
+    return [*deployed, *declared.values()]
 
 
-class _Nodes:
-    """Adds up the maxima of a set of pools one binary digit at a time, with no scan of the pools."""
-
-    def __init__(self, case: DraCase) -> None:
-        maxima = [pool.size.maximum for pool in case.plan.pools]
-        self._index = index = PoolIndex(case.plan.pools)
-        self._unbounded = index.where(maximum is None for maximum in maxima)
-        digits = max(filter(None, maxima), default=0).bit_length()
-        self._digits = [index.where((maximum or 0) >> digit & 1 for maximum in maxima) for digit in range(digits)]
-
-    def count(self, pods: Pods) -> int | None:
-        pools = self._index.reach(pods.placement, pods.cluster).perhaps
-        if not pools or pools & self._unbounded:
-            return None
-        nodes = sum((pools & having).bit_count() << digit for digit, having in enumerate(self._digits))
-        return pods.surge.added_to(nodes)
+def _counted(plan: Plan) -> Iterator[Pods]:
+    """A DaemonSet has a pod on each node. The maxima are added one binary digit at a time, with no scan of pools."""
+    index, maxima = PoolIndex(plan.pools), [pool.size.maximum for pool in plan.pools]
+    unbounded = index.where(maximum is None for maximum in maxima)
+    digits = range(max(filter(None, maxima), default=0).bit_length())
+    having = [index.where((maximum or 0) >> digit & 1 for maximum in maxima) for digit in digits]
+    for pods in plan.pods:
+        if pods.per_node:
+            pools = index.reach(pods.placement, pods.cluster).perhaps
+            nodes = sum((pools & having[digit]).bit_count() << digit for digit in digits)
+            known = pods.count_known and pools != 0 and not pools & unbounded
+            pods = replace(pods, count=pods.surge.added_to(nodes), count_known=known)
+        yield pods

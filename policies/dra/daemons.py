@@ -33,7 +33,8 @@ def clashing_without_pools(plan: Plan) -> Iterator[tuple[Level, Daemon, Daemon]]
         # Nodes that are set apart for a driver may have further labels, which keep the plugin away.
         kept_away = nodes.labels and any(need.operator != "In" for term in plugin.placement.terms for need in term)
         if not nodes.labels or nodes in plugins.surely:
-            yield "warn" if kept_away else "block", drivers[nodes], plugin
+            known = plugin.placement.known and drivers[nodes].placement.known
+            yield "block" if known and not kept_away else "warn", drivers[nodes], plugin
 
 
 def _selected_by(driver: Daemon) -> Pool:

@@ -25,6 +25,7 @@ ALWAYS_SHOWN = (
     *("k8s.scaleway.com/pool-name", "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool"),
     *("kubernetes.azure.com/agentpool", "karpenter.sh/nodepool"),
 )
+NUMBER = re.compile(r"[0-9]{1,18}")
 
 
 class Reach(NamedTuple):
@@ -38,9 +39,12 @@ class PoolIndex:
         self.all = (1 << len(pools)) - 1
         self._most_taints = max((len(pool.taints) for pool in pools), default=0)
         self._positions: dict[Hashable, list[int]] = defaultdict(list)
+        self._numbers: dict[str, set[int]] = defaultdict(set)
         for position, pool in enumerate(pools):
             for trait in _traits(pool):
                 self._positions[trait].append(position)
+            for key, values in pool.labels.items():
+                self._numbers[key].update(int(value) for value in values or () if NUMBER.fullmatch(value))
         # Keeping a set for every trait would take memory by the square of the number of pools.
         self._with = lru_cache(256)(lambda *trait: self._set(self._positions.get(trait, ())))
 
@@ -85,8 +89,11 @@ class PoolIndex:
             assumed, hidden = 0, unlabelled if late else unlabelled & self._with("incomplete")
         if operator == "Exists":
             return Reach(labelled | assumed, labelled | hidden)
-        if operator != "In" or values is None:
+        if values is None:
             return Reach(assumed, labelled | hidden)
+        if operator in ("Gt", "Lt"):
+            bounds, sign = [int(value) for value in values if NUMBER.fullmatch(value)], 1 if operator == "Gt" else -1
+            values = tuple(str(n) for n in self._numbers[key] if any(sign * n > sign * bound for bound in bounds))
         valued = self._valued(key, values)
         return Reach(valued | assumed, valued | hidden | self._with("unknown", key))
 

@@ -70,7 +70,7 @@ class Verdict:
 
 class Support:
     def __init__(self, case: DraCase) -> None:
-        self._case, self._settings = case, case.settings.guardrails
+        self._case, self._settings = case, case.settings
         self._clusters = Clusters(case)
         # By software and cluster. Under None are all of them, for a pool whose cluster is not known.
         self._installed: dict[tuple[str, str | None], dict[object, Installed]] = defaultdict(dict)

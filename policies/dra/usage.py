@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from capacity.text import did_you_mean
 from policies.dra.placement import PoolIndex, Reach
@@ -13,8 +14,8 @@ CERTAINTIES = ("sure", "unknown", "suspected")
 
 class Usage:
     def __init__(self, case: DraCase) -> None:
-        self._plan, self._settings = case.plan, case.settings.guardrails
-        self._named, self._exempt = set(self._settings.dra_pools), set(self._settings.device_plugin_pools)
+        self._plan, self._settings = case.plan, case.settings
+        self._named, self._exempt = case.settings.dra_pools, case.settings.device_plugin_pools
         pools = self._plan.pools
         self.index = index = PoolIndex(pools)
         self.uses = {pool: use for pool in pools if (use := self._stated(pool, case.whole))}
@@ -25,13 +26,12 @@ class Usage:
         )
         self._reads: dict[str, int] = defaultdict(int)
 
-        evidence = [*self._from_claims(), *self._from_drivers()]
-        settled = self._stated_dra
-        for reached, use in sorted(evidence, key=lambda item: CERTAINTIES.index(item[1].certainty)):
-            for pool in index.members(reached & ~settled):
-                known = self.uses.get(pool, use)
-                self.uses[pool] = min(known, use, key=lambda one: CERTAINTIES.index(one.certainty))
-            settled |= reached
+        # A pool keeps the first of its surest reasons.
+        visited = dict.fromkeys(CERTAINTIES, self._stated_dra)
+        for reached, use in chain(self._from_claims(), self._from_drivers()):
+            for pool in index.members(reached & ~visited[use.certainty]):
+                self.uses[pool] = min(self.uses.get(pool, use), use, key=lambda one: CERTAINTIES.index(one.certainty))
+            visited[use.certainty] |= reached
 
     def reads(self) -> dict[Pool, set[str]]:
         """What the claims that can land on each pool ask of a device."""
@@ -114,7 +114,7 @@ class Usage:
 def misspelt_pools(case: DraCase) -> Iterator[Finding]:
     """A slip in `draPools` would let the pool that was meant pass unchecked."""
     names = {name for pool in case.plan.pools for name in (pool.name, pool.alias) if name}
-    if missing := [name for name in case.settings.guardrails.dra_pools if name not in names]:
+    if missing := sorted(case.settings.dra_pools - names):
         yield Finding(
             "unchecked",
             f"The setting draPools names {', '.join(missing)}, and this stack has no such pool."

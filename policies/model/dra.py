@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from policies.dra.versions import Version
-from policies.dra_settings import Autoscaler
+from policies.dra_settings import Autoscaler, DraSettings
 from policies.findings import Finding, Level
-from policies.pack_settings import PackSettings
+from policies.settings import Workload
 
 DRA_LABEL = "nvidia.com/dra-kubelet-plugin"
 GKE_DRA_LABEL = "cloud.google.com/gke-nvidia-gpu-dra-driver"
@@ -149,9 +149,10 @@ class Pods(Declared):
     kind: str
     namespace: str | None
     claims: tuple[ClaimUse, ...]
-    count: int | None  # the most at once, unless `per_node`
+    count: int  # the most at once, as far as is known
+    count_known: bool = True
     counted_as: str = ""
-    per_node: bool = False
+    per_node: bool = False  # the count is to be taken from the pools
     surge: Surge = Surge()  # where `per_node`; otherwise it is in the count
     overlaps: bool = False  # a run may start before the last has ended
     placement: Placement = Placement()
@@ -193,7 +194,8 @@ class Plan:
 @dataclass(frozen=True)
 class DraCase:
     plan: Plan
-    settings: PackSettings
+    settings: DraSettings
+    declared: Sequence[Pods] = ()  # from the `workloads` section
     # False for one resource alone. Rules then report only what the rest of the stack cannot overturn.
     whole: bool = True
 
@@ -208,9 +210,9 @@ def use_shown_by(labels: Labels) -> Use | None:
     return None
 
 
-def declared_pods(settings: PackSettings) -> Iterator[Pods]:
+def declared_pods(workloads: Mapping[str, Workload]) -> Iterator[Pods]:
     """The `workloads` section stands for pods that are deployed from elsewhere."""
-    for name, workload in settings.workloads.items():
+    for name, workload in workloads.items():
         if workload.shared_claim:
             yield Pods(
                 name=name,

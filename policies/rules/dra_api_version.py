@@ -1,9 +1,10 @@
 from collections.abc import Iterator
+from functools import partial
 
-from policies.dra.clusters import Clusters
+from policies.dra.clusters import Clusters, Fault
 from policies.dra.versions import STABLE_SINCE, Version, apis_in, dotted
-from policies.findings import Finding, Level, rule
-from policies.model.dra import DraCase, Manifest
+from policies.findings import Finding, rule
+from policies.model.dra import Cluster, DraCase, Manifest
 
 SHAPES = {"flat": "directly on the request", "nested": "under `exactly`"}
 
@@ -17,28 +18,28 @@ def dra_api_version(case: DraCase) -> Iterator[Finding]:
     """
     clusters = Clusters(case)
     for manifest in case.plan.manifests:
-        if fault := _wrong_shape(manifest) or _wrong_version(manifest, case, clusters):
+        wrong_version = partial(_wrong_version, manifest, case.settings.dra_beta_apis, clusters.rollback)
+        if fault := _wrong_shape(manifest) or clusters.fault(manifest.cluster, wrong_version):
             level, text = fault
             if case.whole or level == "block":
                 yield manifest.finding(level, f"{manifest.name} is written in resource.k8s.io/{manifest.api}, {text}")
 
 
-def _wrong_shape(manifest: Manifest) -> tuple[Level, str] | None:
+def _wrong_shape(manifest: Manifest) -> Fault | None:
     wanted = "nested" if manifest.api in ("v1", "v1beta2") else "flat"
     if manifest.shape in (None, wanted):
         return None
     return "block", f"which takes deviceClassName, count and selectors only {SHAPES[wanted]}. Move them there."
 
 
-def _wrong_version(manifest: Manifest, case: DraCase, clusters: Clusters) -> tuple[Level, str] | None:
-    opted_in = case.settings.guardrails.dra_beta_apis or manifest.api in clusters.of(manifest.cluster).beta_apis
-    running, rollback = clusters.version(manifest.cluster), clusters.rollback
+def _wrong_version(manifest: Manifest, betas: bool, rollback: Version | None, cluster: Cluster) -> Fault | None:
+    running, opted_in = cluster.version, betas or manifest.api in cluster.beta_apis
     if running and (fault := _not_served(manifest.api, running, opted_in)):
         return "block", f"which Kubernetes {dotted(running)} {fault}, or change the cluster's version."
     # A cluster that serves a beta today keeps it after a downgrade.
     if rollback and (fault := _not_served(manifest.api, rollback, opted_in=True)):
         return "block", f"which the rollbackVersion {dotted(rollback)} {fault}, or raise rollbackVersion."
-    if clusters.pending(manifest.cluster):
+    if cluster.version_pending:
         return "unchecked", "and the cluster's version is not known until `up`. State it in kubernetesVersion."
     if not running and manifest.api != "v1" and not (opted_in and "beta" in manifest.api):
         return "warn", (

@@ -8,7 +8,7 @@ from policies.adapters.dra.software import Software
 from policies.adapters.dra.stack import Stack
 from policies.adapters.dra.workloads import Workloads
 from policies.adapters.resource import Resource
-from policies.model.dra import DraCase, Plan
+from policies.model.dra import DraCase, Plan, Pods, declared_pods
 from policies.pack_settings import PackSettings
 
 FAMILIES = (scaleway, aws, gke, aks, nebius, cluster_api, karpenter, modelplane)
@@ -16,22 +16,35 @@ FAMILIES = (scaleway, aws, gke, aks, nebius, cluster_api, karpenter, modelplane)
 
 class DraAdapter:
     def __init__(self) -> None:
-        # Each rule asks in turn about the same resource or stack.
-        self._last: tuple[object, Plan | None] = (None, None)
+        # Each rule asks in turn about the same resource or stack, each with settings of its own.
+        self._last: tuple[object, Plan] = (None, Plan())
+        self._declared: dict[int, tuple[PackSettings, dict[object, list[Pods]]]] = {}
 
     def of_resource(self, resource: Resource, settings: PackSettings) -> DraCase | None:
         if self._last[0] is not resource:
-            plan = _plan(Stack([resource], whole=False))
-            self._last = (resource, plan if plan.pools or plan.manifests or plan.pods else None)
-        return DraCase(self._last[1], settings, whole=False) if self._last[1] else None
+            self._last = (resource, _plan(Stack([resource], whole=False)))
+        plan = self._last[1]
+        if not (plan.pools or plan.manifests or plan.pods):
+            return None
+        # Alone, a resource answers for the declared workloads that have it as their claim.
+        declared = [pods for claim in plan.manifests for pods in self._by_claim(settings).get(claim.shared_as, ())]
+        return DraCase(plan, settings.guardrails, declared, whole=False)
 
-    def of_stack(self, resources: Sequence[Resource], settings: PackSettings) -> DraCase | None:
+    def of_stack(self, resources: Sequence[Resource], settings: PackSettings) -> DraCase:
         if self._last[0] is not resources:
             self._last = (resources, _plan(Stack(resources, whole=True)))
-        return DraCase(self._last[1], settings) if self._last[1] else None
+        return DraCase(self._last[1], settings.guardrails, list(declared_pods(settings.workloads)))
 
     def source(self) -> None:
         """Findings name the support table themselves, as they do outside a pack."""
+
+    def _by_claim(self, settings: PackSettings) -> dict[object, list[Pods]]:
+        if id(settings) not in self._declared:
+            by_claim: dict[object, list[Pods]] = {}
+            for pods in declared_pods(settings.workloads):
+                by_claim.setdefault((pods.namespace, pods.claims[0].name), []).append(pods)
+            self._declared[id(settings)] = (settings, by_claim)  # Holding the settings keeps their id from reuse.
+        return self._declared[id(settings)][1]
 
 
 def _plan(stack: Stack) -> Plan:

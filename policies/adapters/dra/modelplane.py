@@ -1,4 +1,7 @@
-"""Modelplane's InferenceCluster. Each pool names an InferenceClass, which has its machine and devices."""
+"""Modelplane's InferenceCluster. Each pool names an InferenceClass, which has its machine and devices.
+
+Modelplane gives GKE pools their DRA label itself.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +17,7 @@ from policies.model.dra import Pool, Use
 
 CLASS = "modelplane.ai/InferenceClass"
 AUTOSCALERS: dict[str, Autoscaler] = {"EKS": "aws", "AKS": "azure", "GKE": "gke", "Nebius": "nebius"}
-ZERO_IF_UNSET = ("EKS", "AKS", "GKE")
+ZERO_IF_UNSET = ("EKS", "AKS", "GKE", "")
 MACHINE_KEYS = ("instanceType", "machineType", "vmSize", "platform", "plan")
 
 
@@ -27,8 +30,9 @@ def pools(stack: Stack) -> Iterator[Pool]:
             name = dig(source, "className")
             candidates = stack.sources(cluster, "spec", CLASS) if name is UNKNOWN else [classes.get(text(name))]
             pool = _pool(cluster, source, text(cloud), [one for one in candidates if one])
-            prepared = None if cloud is UNKNOWN else True  # It labels GKE pools itself.
-            yield replace(pool, alias="", cluster=cluster.urn, path=("nodePools", str(index)), prepared=prepared)
+            if cloud is UNKNOWN:
+                pool = replace(pool, use=Use("unknown", "its cluster's source is not known until `up`"))
+            yield replace(pool, alias="", cluster=cluster.urn, path=("nodePools", str(index)))
 
 
 def _pool(cluster: Resource, source: Any, cloud: str, classes: list[Resource]) -> Pool:

@@ -23,11 +23,14 @@ class Workloads:
         self._stack, self._claims = stack, claims
         self._pools = {pool.urn for pool in pools}
         self._maxima: dict[object, list[int | None]] = defaultdict(list)
+        self._stray_scaler = False
         for scaler in stack.all(*SCALERS):
             key, default = SCALERS[kind_of(scaler.type)]
             kind, name = (scaler.get("spec", "scaleTargetRef", part) for part in ("kind", "name"))
-            targets: list[object] = [(text(kind) or "Deployment", stack.namespace(scaler), text(name))]
-            for target in [*targets, *(one.urn for one in stack.sources(scaler, "spec", *REPLICATED))]:
+            targets: list[object] = [one.urn for one in stack.sources(scaler, "spec", *REPLICATED) if name is UNKNOWN]
+            # An autoscaler whose target cannot be traced leaves every workload's maximum in doubt.
+            self._stray_scaler |= name is UNKNOWN and not targets
+            for target in targets or [(text(kind) or "Deployment", stack.namespace(scaler), text(name))]:
                 self._maxima[target].append(count(scaler.get("spec", key), default))
 
     def pods(self) -> Iterator[Pods]:
@@ -40,9 +43,11 @@ class Workloads:
         for resource in self._stack.all(*REPLICATED):
             yield self._replicated(resource)
         for resource in self._stack.all("apps/DaemonSet"):
-            pods = self._pods(resource, resource.get("spec", "template", "spec"), None)
             surge = _surge(resource.get("spec", "updateStrategy"), "0")
-            yield replace(pods, per_node=True, surge=surge, counted_as="one on each node") if surge else pods
+            pods = self._pods(
+                resource, resource.get("spec", "template", "spec"), 0 if surge else None, "one on each node"
+            )
+            yield replace(pods, per_node=True, surge=surge or Surge())
         for resource in self._stack.all("batch/Job"):
             yield self._job(resource, resource.get("spec"))
         for resource in self._stack.all("batch/CronJob"):
@@ -65,7 +70,8 @@ class Workloads:
             kind=kind_of(resource.type).partition("/")[2],
             namespace=self._stack.namespace(resource),
             claims=claims,
-            count=most,
+            count=most or 0,
+            count_known=most is not None,
             counted_as=counted_as,
             placement=placement(pod, pools),
             asks_plugin=any("nvidia.com/gpu" in entries(dig(one, "limits")) for one in resources),
@@ -83,13 +89,13 @@ class Workloads:
             *self._maxima.get((pods.kind, None, pods.name), ()),
         ]
         surge = _surge(resource.get("spec", "strategy"), "25%") if pods.kind == "Deployment" else Surge()
-        if replicas is None or surge is None or None in maxima:
-            return pods
-        steady = max([replicas, *filter(None, maxima)])
+        known = None not in (replicas, surge, *maxima) and not self._stray_scaler
+        steady = max(filter(None, [replicas, *maxima]), default=0)
         parts = [f"{steady} replicas" if steady == replicas else f"an autoscaler's maximum of {steady}"]
-        if extra := surge.added_to(steady) - steady:
+        if extra := (surge or Surge()).added_to(steady) - steady:
             parts.append(f"a rollout surge of {extra}")
-        return replace(pods, count=steady + extra, counted_as=" and ".join(parts) * (steady + extra != replicas))
+        counted_as = " and ".join(parts) if extra or steady > (replicas or 0) else ""
+        return replace(pods, count=steady + extra, count_known=known, counted_as=counted_as)
 
     def _job(self, resource: Resource, job: Any, jobs: int | None = 1) -> Pods:
         parallelism = count(dig(job, "parallelism"), 1)

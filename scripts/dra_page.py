@@ -1,0 +1,66 @@
+"""Rewrites the generated parts of docs/dra.md, from the support table and the settings."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from policies.dra.support import Row, table
+from policies.dra_settings import DraSettings
+
+PAGE = Path(__file__).parent.parent / "docs/dra.md"
+VERDICTS = {"works": "passes", "fails": "**blocks**", "unconfirmed": "warns"}
+
+
+def refreshed(page: str) -> str:
+    parts = {"support": _support(), "settings": _settings()}
+    return re.sub(
+        r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}{parts[match[2]]}\n{match[3]}",
+        page,
+        flags=re.DOTALL,
+    )
+
+
+def _support() -> str:
+    rows = [
+        (
+            f"{row.title} (`{key}`)",
+            "<br>".join(_verdicts(row)),
+            "<br>".join(_conditions(row)),
+            f"[{row.read}]({row.source})",
+        )
+        for key, row in table().autoscalers.items()
+    ]
+    heading = ("Autoscaler", "A DRA pool at zero", "Conditions", "Source")
+    return f"Table of {table().date}.\n\n{_table(heading, rows)}"
+
+
+def _verdicts(row: Row) -> Iterator[str]:
+    if not row.releases:
+        yield f"{VERDICTS[row.waking]}: {row.why}"
+    for release in row.releases:
+        yield f"{row.software} {row.covered_by(release)} {VERDICTS[release.waking]}{release.why and ': '}{release.why}"
+
+
+def _conditions(row: Row) -> Iterator[str]:
+    if row.needs:
+        yield f"Blocks without {row.needs}."
+    if row.kubernetes:
+        yield f"Blocks before Kubernetes {row.kubernetes}."
+    if row.software:
+        yield "Warns if the release is not stated."
+    if row.blind_to:
+        yield f"Warns of claims that select on {', '.join(sorted(row.blind_to))}."
+
+
+def _settings() -> str:
+    rows = [(f"`{field.alias}`", field.description or "") for field in DraSettings.model_fields.values()]
+    return _table(("Setting", "Meaning"), rows)
+
+
+def _table(heading: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [heading, ("---",) * len(heading), *rows])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(refreshed(PAGE.read_text()))

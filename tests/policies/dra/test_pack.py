@@ -1,0 +1,174 @@
+"""The pack as a whole: its settings, its table, what it imports, and how its work grows."""
+
+import cProfile
+import pstats
+import subprocess
+import sys
+from copy import deepcopy
+from typing import get_args
+
+import pytest
+
+from policies.dra.rules import RULES
+from policies.dra.support import table
+from policies.dra_settings import Autoscaler
+from policies.judge import judge
+from pools.dra_plan import dra_case
+from pools.spec import StackSpec
+from scripts import dra_page
+from tests.policies.dra import families
+from tests.policies.dra.large import large_stack
+from tests.policies.dra.stacks import DRA, check, claim, deployment, driver, levels, pod, pool, release, template
+from tests.policies.packs import UNKNOWN
+from tests.stacks import H100, ROOT, TODAY, production, waiver
+
+RULE = "dra-scale-from-zero"
+
+
+def test_the_message_gives_the_cause_the_harm_and_the_ways_out():
+    (found,) = check(pool(labels=DRA, size=1))
+    assert found.message == (
+        "Pool gpu (H100-1-80G) uses DRA (it has the node label nvidia.com/dra-kubelet-plugin) and can reach zero nodes "
+        "(minSize is 0). It cannot wake from there: Kapsule's autoscaler predicts no ResourceSlices for a node that "
+        "does not exist yet. Pods with a GPU claim would stay Pending with `cannot allocate all claims`. To mend it, "
+        "use the device plugin (`gpuAccess: device-plugin` in a kapsule-pools stack file; in another program, drop "
+        "the pool's DRA labels and have pods ask for nvidia.com/gpu); or keep one node (`minSize: 1`). "
+        "(Support table of 2026-12-25, row scaleway.)"
+    )
+
+
+def test_it_cannot_be_waived():
+    (found,) = check(pool(labels=DRA), **waiver(RULE, "gpu"))
+    assert found.level == "block"
+    assert "cannot be waived" in found.message
+
+
+@pytest.mark.parametrize(("waking", "expected"), [("works", []), ("unconfirmed", ["warn"]), ("fails", ["block"])])
+def test_the_table_can_be_overridden(waking, expected):
+    assert levels(pool(labels=DRA), draSupport={"scaleway": waking}) == expected
+    assert levels(*families.nebius(mended=False), config={RULE: {"draSupport": {"nebius": waking}}}) == expected
+    assert levels(pool(labels=DRA), draSupport={"aws": waking}) == ["block"]
+
+
+def test_an_override_does_not_supply_what_a_pool_lacks():
+    assert levels(families.gke_pool(DRA), draSupport={"gke": "works"}) == ["block"]
+
+
+def test_what_is_unchecked_stops_the_run_unless_allowed():
+    for allowed in (True, False):
+        (found,) = check(pool(labels=DRA, size=1, minSize=UNKNOWN), allowUnchecked=allowed)
+        assert (found.level, found.mandatory) == ("unchecked", not allowed)
+
+
+@pytest.mark.parametrize(
+    ("config", "hint"),
+    [
+        ({"rollbackVerison": "1.33"}, "Did you mean rollbackVersion?"),
+        ({"rollbackVersion": 1.3}, "must be in quotes"),
+        ({"rollbackVersion": "previous"}, 'a version such as "1.35"'),
+        ({"draSupport": {"scalway": "works"}}, "Did you mean scaleway?"),
+        ({"draSupport": {"aws": True}}, "works, fails, unconfirmed"),
+        ({"draPools": "gpu"}, "must be a list"),
+    ],
+)
+def test_a_misspelt_setting_is_an_error(config, hint):
+    for found in (check(pool(), config={RULE: config}), check(pool(), **config)):
+        assert found
+        assert all(one.level == "error" and one.mandatory and hint in one.message for one in found)
+
+
+def test_the_table_has_a_dated_source_for_every_autoscaler():
+    assert set(table().autoscalers) == set(get_args(Autoscaler))
+    for row in table().autoscalers.values():
+        assert row.source.startswith("https://")
+        assert row.read <= table().date
+        assert bool(row.why) != bool(row.releases)
+        assert not row.releases or row.releases[0].since == "0.0.0"
+
+
+def test_the_page_is_up_to_date():
+    page = (ROOT / "docs/dra.md").read_text()
+    assert dra_page.refreshed(page) == page, "run scripts/dra_page.py"
+
+
+def stack_file_findings(**edits):
+    stack = StackSpec.from_sections(production(**edits))
+    findings = judge(RULES, dra_case(stack), stack.guardrails, TODAY)
+    return [(finding.level, finding.rule, finding.pool, ".".join(finding.path)) for finding in findings]
+
+
+ALWAYS_ON = {H100: {"gpuAccess": "dra", "minSize": 1}}
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ({}, []),
+        ({"pools": ALWAYS_ON}, []),
+        ({"pools": {H100: {"gpuAccess": "dra"}}}, [("block", RULE, H100, f"pools.{H100}.minSize")]),
+        ({"pools": {H100: {"labels": DRA}}}, [("block", RULE, H100, f"pools.{H100}.minSize")]),
+        ({"pools": {H100: {"gpuAccess": "dra", "enabled": False}}}, []),
+        ({"pools": {H100: {"gpuAccess": "dra", "autoscaling": False}}}, []),
+        ({"pools": ALWAYS_ON, "workloads": {"infer": {"pool": H100, "sharedClaim": "gpu", "replicas": 256}}}, []),
+        (
+            {"pools": ALWAYS_ON, "workloads": {"infer": {"pool": H100, "sharedClaim": "gpu", "replicas": 257}}},
+            [("block", "dra-claim-consumers", H100, "workloads.infer.replicas")],
+        ),
+        (
+            {"pools": ALWAYS_ON, "guardrails": {"rollbackVersion": "1.33"}},
+            [("block", "dra-api-version", None, f"pools.{H100}.gpuAccess")],
+        ),
+        ({"pools": ALWAYS_ON, "guardrails": {"rollbackVersion": "1.33"}, "cluster": {"inCluster": False}}, []),
+    ],
+)
+def test_the_stack_file_is_judged_by_the_same_rules(edits, expected):
+    assert stack_file_findings(**edits) == expected
+
+
+def test_the_rules_import_no_pulumi_and_the_pack_no_cloud_sdk():
+    script = """
+import sys
+import policies.dra.rules, pools.dra_plan
+print(*[name for name in sys.modules if name.startswith("pulumi")])
+import policies.adapters.dra, policies.pack
+print(*sorted({name.split(".")[0] for name in sys.modules if name.startswith(("pulumi", "scaleway", "requests"))}))
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert result.stdout.splitlines() == ["", "pulumi pulumi_policy"]
+
+
+def places(value):
+    for key in list(value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()):
+        yield value, key
+        yield from places(value[key])
+
+
+def blocked_stacks():
+    yield from ((name, family(mended=False)) for name, family in families.FAMILIES.items())
+    yield "pods", [pool(), template(), pod(), driver(), release("gpu-operator")]
+    yield "consumers", [claim(), deployment(replicas=300)]
+
+
+@pytest.mark.parametrize("resources", [pytest.param(stack, id=name) for name, stack in blocked_stacks()])
+def test_no_unknown_value_turns_a_finding_into_silence_and_no_odd_value_crashes(resources):
+    resources = deepcopy(resources)
+    for resource in resources:
+        for holder, key in places(resource.inputs):
+            original = holder[key]
+            holder[key] = UNKNOWN
+            assert check(*resources), f"{resource.name}: {key}"
+            holder[key] = [{}] if isinstance(original, dict | str) else "odd"
+            check(*resources)
+            holder[key] = original
+
+
+def test_work_grows_in_step_with_the_stack():
+    def calls(size):
+        resources, workloads = large_stack(size)
+        with cProfile.Profile() as profile:
+            found = check(*resources, workloads=workloads)
+        assert len(found) >= size // 10
+        return pstats.Stats(profile).total_calls
+
+    calls(10)
+    assert calls(500) <= 5.1 * calls(100)
