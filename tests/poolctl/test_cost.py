@@ -1,0 +1,63 @@
+import re
+import subprocess
+import sys
+
+from tests.poolctl.operating import COMPILE, H100, ROOT, poolctl, write_stack
+
+PRODUCTION = ROOT / "Pulumi.production.yaml"
+
+
+def test_production_comes_to_the_known_totals(api):
+    result = poolctl("cost", "--format", "json").json
+    assert (result["idleMonthly"], result["peakMonthly"]) == (93.82, 6947.95)
+    assert [(pool["name"], pool["idleMonthly"], pool["peakMonthly"]) for pool in result["pools"][:2]] == [
+        ("platform", 93.82, 93.82),
+        (H100, 0, 2092.55),
+    ]
+    assert result["budget"]["peakMonthly"] == {"amount": 6947.95, "limit": 7500, "over": False}
+
+
+def test_the_text_has_bars_and_says_what_the_price_covers(api):
+    out = poolctl("cost").out
+    assert re.search(rf"^{COMPILE} +POP2-HC-32C-64G +0-4 +0\.8512 +0\.00 +2,485\.50 +░{{12}}$", out, re.MULTILINE)
+    assert re.search(r"Idle month +█{8}░{4} +93\.82 EUR of 150\.00 EUR, 56\.18 EUR left", out)
+    assert "instances alone" in out
+
+
+def test_the_budget_rule_agrees_to_the_cent(api, tmp_path):
+    for limit, is_over in ((6947.95, False), (6947.94, True)):
+        stack = write_stack(tmp_path, guardrails={"budget": {"peakMonthly": limit, "idleMonthly": 0}})
+        budget = poolctl("cost", "--format=json", "--config", stack).json["budget"]
+        findings = poolctl("check", "--format=json", "--config", stack).json["findings"]
+        assert budget["peakMonthly"]["over"] == any("6,947.95" in each["message"] for each in findings) == is_over
+
+
+def test_the_change_from_another_file(api, tmp_path):
+    pools = {
+        H100: {"kind": "h100", "enabled": False},
+        COMPILE: {"kind": "compile-cpu", "minSize": 1, "maxSize": 8},
+        "small": {"kind": "cpu", "type": "POP2-2C-8G", "zone": "fr-par-3"},
+    }
+    arguments = ("cost", "--config", write_stack(tmp_path, pools), "--against", PRODUCTION)
+    change = poolctl(*arguments, "--format", "json").json["change"]
+    assert (change["idleMonthly"], change["peakMonthly"]) == (621.38, 473.44)
+    markdown = poolctl(*arguments, "--format", "markdown").out
+    for row in (
+        f"| {COMPILE} | nodes 0-4 to 1-8 | +621.38 | +2,485.50 |",
+        "| small | added | 0.00 | +80.48 |",
+        f"| {H100} | removed | 0.00 | -2,092.55 |",
+        "- Idle month: **715.20 EUR of 150.00 EUR, 565.20 EUR over**",
+    ):
+        assert row in markdown.split("\n")
+    assert "Change: none" in poolctl("cost", "--against", PRODUCTION).out
+
+
+def test_a_pool_without_a_price_is_not_free(api, tmp_path):
+    result = poolctl("cost", "--config", write_stack(tmp_path, {H100: {"kind": "h100", "zone": "fr-par-1"}}))
+    assert result.code == 2
+    assert f"Pool {H100} is left out: the catalog of fr-par-1 has no price for H100-1-80G." in result.out
+
+
+def test_the_markdown_needs_neither_rich_nor_the_sdk():
+    program = "import sys, poolctl.costs; sys.exit(bool({'rich', 'scaleway'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

@@ -1,0 +1,121 @@
+"""What `doctor` finds."""
+
+import pytest
+
+from poolctl.sandbox.cloud import Cloud
+from tests.poolctl.operating import (
+    COMPILE,
+    H100,
+    JAMMED,
+    L40S,
+    add_pool,
+    minutes_ago,
+    nodes_of,
+    poolctl,
+    unjam,
+    write_stack,
+)
+
+
+@pytest.fixture
+def cloud():
+    return unjam(Cloud.open(scenario="quota-jam"))
+
+
+def examine(*arguments, **options):
+    """The exit code, and each finding by level, kind and pool."""
+    result = poolctl("doctor", "--format", "json", *arguments, **options)
+    assert all(each["blocks"] and each["mend"] for each in result.json["findings"])
+    return result.code, {(each["level"], each["kind"], each["pool"]): each for each in result.json["findings"]}
+
+
+def test_the_production_cluster_is_healthy(api):
+    assert examine("--strict") == (0, {})
+
+
+def test_the_cause_of_a_failed_node_comes_from_its_message_or_else_the_account(api, cloud):
+    add_pool(cloud, JAMMED, "H100-SXM-2-80G", size=1)
+    cloud.scale(H100, 1)
+    cloud.scale(L40S, 1)
+    nodes_of(cloud, L40S)[0].update(status="creation_error", error_message="internal error")
+
+    def causes():
+        code, found = examine()
+        assert code == 1
+        return [found["problem", "creation-error", pool]["cause"] for pool in (JAMMED, H100, L40S)]
+
+    assert causes() == ["quota", "stock", "unknown"]
+    for node in cloud.nodes.values():
+        node["error_message"] = ""
+    assert causes() == ["quota", "stock", "unknown"]
+    nodes_of(cloud, JAMMED)[0]["error_message"] = "out of stock"
+    nodes_of(cloud, H100)[0]["error_message"] = "Quota exceeded"
+    assert causes() == ["stock", "quota", "unknown"]
+    assert not api.writes
+
+
+def test_a_node_is_stuck_only_once_it_is_overdue(api, cloud):
+    cloud.scale(COMPILE, 2)
+    young, old = nodes_of(cloud, COMPILE)
+    young.update(status="creating", created_at=minutes_ago(10))
+    old.update(created_at=minutes_ago(600))
+    assert examine() == (0, {})
+    old["status"] = "registering"
+    code, found = examine()
+    assert (code, list(found)) == (1, [("problem", "stuck-node", COMPILE)])
+    assert f"{old['name']} of pool {COMPILE} is stuck: still registering after 600 minutes" in str(found)
+
+
+def test_statuses(api, cloud):
+    cloud.pool("platform").update(status="warning", error_message="a node is unwell")
+    nodes_of(cloud, "platform")[0]["status"] = "not_ready"
+    cloud.pool(H100)["status"] = "locked"
+    cloud.pool(L40S)["status"] = "scaling"
+    next(iter(cloud.clusters.values()))["status"] = "locked"
+    code, found = examine()
+    assert (code, [key[1:] for key in found]) == (
+        1,
+        [("cluster", None), ("pool-status", "platform"), ("pool-status", H100)],
+    )
+    assert found["problem", "pool-status", "platform"]["message"].endswith("is not_ready.")
+
+
+def test_quota_that_has_dropped(api, cloud, tmp_path):
+    cloud.quota |= {"POP2-HC-32C-64G": 2, "H100-1-80G": 0, "DEV1-L": 0}
+    cloud.add_server("L40S-1-48G")
+    code, found = examine()
+    assert code == 1
+    assert {key: each["mend"].split(",")[0].split(".")[0] for key, each in found.items()} == {
+        ("problem", "quota", COMPILE): "Set its maxSize to 2",
+        ("problem", "quota", H100): "Run `poolctl doctor --fix`",
+        ("warn", "quota", L40S): "Drop it",
+        ("warn", "quota", "platform"): "Ask Scaleway to raise the quota to 3",
+    }
+    waiver = {"rule": "quota-headroom", "pool": COMPILE, "reason": "asked for more", "until": "2999-01-01"}
+    assert ("warn", "quota", COMPILE) in examine("--config", write_stack(tmp_path, guardrails={"waivers": [waiver]}))[1]
+
+
+def test_drift_is_a_warning(api, cloud, tmp_path):
+    cloud.pool(COMPILE)["max_size"] = 2
+    add_pool(cloud, "by-hand", "L4-1-24G")
+    pools = {"new": {"kind": "cpu", "type": "PRO2-S"}, H100: {"kind": "h100", "type": "H100-2-80G"}}
+    stack = write_stack(tmp_path, pools, cluster={"version": "1.37"})
+    code, found = examine("--config", stack)
+    assert code == 0
+    assert {key[2]: each["message"].rpartition(", and ")[2] for key, each in found.items()} == {
+        None: "would change version from 1.36.5 to 1.37.",
+        H100: "would change type from H100-1-80G to H100-2-80G.",
+        COMPILE: "would change maxSize from 2 to 4.",
+        "by-hand": "not in the stack file.",
+        "new": "not in the cluster.",
+    }
+    assert "replaces" in found["warn", "drift", H100]["blocks"]
+    assert examine("--config", stack, "--strict")[0] == 1
+
+
+def test_another_cluster_is_not_held_to_the_stack_file(api, cloud):
+    cloud.add_pool(cloud.add_cluster("staging")["id"], "nodes", "DEV1-M", size=1)
+    result = poolctl("doctor", "--cluster", "staging")
+    assert result.code == 0
+    assert "0 warnings" in result.out
+    assert "Drift was not checked" in result.out

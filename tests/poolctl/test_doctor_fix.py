@@ -1,0 +1,269 @@
+"""What `doctor --fix` changes, and all that it must not."""
+
+from copy import deepcopy
+
+import pytest
+
+from poolctl.doctor import treatment
+from poolctl.doctor.edits import Edit, as_yaml
+from poolctl.sandbox.cloud import Cloud, Reply
+from pools.stack_file import load_yaml
+from tests.poolctl.operating import (
+    COMPILE,
+    H100,
+    JAMMED,
+    POOLS,
+    add_pool,
+    minutes_ago,
+    nodes_of,
+    poolctl,
+    printed_edit,
+    unjam,
+    write_stack,
+)
+
+FIX = ("doctor", "--fix", "--yes")
+
+
+@pytest.fixture
+def cloud():
+    return Cloud.open(scenario="quota-jam")
+
+
+@pytest.fixture(autouse=True)
+def no_pause(monkeypatch):
+    monkeypatch.setattr(treatment, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(treatment, "PATIENCE_SECONDS", 5)
+
+
+def ready_nodes(cloud):
+    return {id for id, node in cloud.nodes.items() if node["status"] == "ready"}
+
+
+def sizes(cloud, name):
+    return [cloud.pool(name)[key] for key in ("autoscaling", "min_size", "size", "max_size")]
+
+
+class Agreeing:
+    """Standard input that says yes, but only after something has happened."""
+
+    def __init__(self, meanwhile):
+        self._meanwhile = meanwhile
+
+    def readline(self):
+        self._meanwhile()
+        return "y\n"
+
+
+def test_the_jam_is_cleared_once_and_nothing_else_is_touched(api, cloud):
+    other = cloud.add_cluster("other")["id"]
+    cloud.add_pool(other, "base", "DEV1-M", size=1)
+    cloud.add_pool(other, "their-jam", "H100-SXM-2-80G", size=1, autoscaling=True)
+    pool, (node,) = cloud.pool(JAMMED), nodes_of(cloud, JAMMED)
+    expected = deepcopy((cloud.pools, cloud.nodes))
+    del expected[1][node["id"]]
+    expected[0][pool["id"]].update(autoscaling=False, size=0, status="ready")
+    result = poolctl("doctor", "--fix", stdin="Y\n")
+    assert result.code == 0
+    assert f"{JAMMED}: remove node {node['name']}" in result.out
+    assert (cloud.pools, cloud.nodes) == expected
+    writes = len(api.writes)
+    again = poolctl(*FIX, "--format", "json")
+    assert (again.code, [each["kind"] for each in again.json["findings"]], len(api.writes)) == (0, ["parked"], writes)
+    assert again.json["edits"][0]["entry"] == printed_edit(result.out)[JAMMED]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "answer", "code", "message"),
+    [
+        (["--fix"], "n\n", 1, "Nothing was changed"),
+        (["--fix", "--format=json"], "\n", 1, "Nothing was changed"),
+        (["--fix"], "", 2, "In CI, add --yes"),
+        (["--yes"], "", 2, "Give both"),
+        (["--fix", "--yes", "--account", "account.json"], "", 2, "a snapshot is the past"),
+        (["--fix", "--yes", "--cluster", "c"], "", 2, "no cluster c "),
+    ],
+)
+def test_nothing_changes_without_a_yes(api, arguments, answer, code, message):
+    result = poolctl("doctor", *arguments, stdin=answer)
+    assert (result.code, api.writes) == (code, [])
+    assert message in result.err
+
+
+def named_in_the_stack(cloud):
+    return {JAMMED: {"kind": "h100", "type": "H100-SXM-2-80G", "labels": {"team": "ml"}}}
+
+
+def out_of_stock(cloud):
+    unjam(cloud).pool(H100)["min_size"] = 1
+    cloud.scale(H100, 1)
+    return {H100: {"kind": "h100", "minSize": 1}}
+
+
+def over_quota(cloud):
+    unjam(cloud).quota["POP2-HC-32C-64G"] = 2
+    cloud.scale(COMPILE, 4)
+    return {}
+
+
+def over_quota_at_a_fixed_size(cloud):
+    over_quota(cloud)
+    cloud.pool(COMPILE)["autoscaling"] = False
+    return {COMPILE: {"kind": "compile-cpu", "maxSize": 4, "autoscaling": False, "size": 4}}
+
+
+def platform_short_of_its_minimum(cloud):
+    unjam(cloud).quota["DEV1-L"] = 0
+    nodes_of(cloud, "platform")[0].update(status="creation_error", provider_id="")
+    return {}
+
+
+def quota_gone_before_any_node(cloud):
+    unjam(cloud).quota["H100-1-80G"] = 0
+    return {}
+
+
+def stuck_without_a_server(cloud):
+    unjam(cloud).scale(COMPILE, 2)
+    nodes_of(cloud, COMPILE)[0].update(status="creating", provider_id="", created_at=minutes_ago(60))
+    return {}
+
+
+@pytest.mark.parametrize(
+    ("jam", "pool", "live", "edit"),
+    [
+        (lambda cloud: {}, JAMMED, [False, 0, 0, 1], {"enabled": False}),
+        (named_in_the_stack, JAMMED, [False, 0, 0, 1], {"labels": {"team": "ml"}, "enabled": False}),
+        (out_of_stock, H100, [False, 0, 0, 1], {"minSize": 0, "autoscaling": False, "size": 0}),
+        (over_quota, COMPILE, [True, 0, 2, 2], {"maxSize": 2}),
+        (over_quota_at_a_fixed_size, COMPILE, [False, 0, 2, 4], {"size": 2}),
+        (platform_short_of_its_minimum, "platform", [True, 2, 2, 2], {"minSize": 2, "maxSize": 2}),
+        (quota_gone_before_any_node, H100, [False, 0, 0, 1], {"enabled": False}),
+        (stuck_without_a_server, COMPILE, [True, 0, 1, 1], {"maxSize": 1}),
+    ],
+)
+def test_ready_nodes_stay_and_the_printed_edit_passes(api, cloud, tmp_path, jam, pool, live, edit):
+    pools = jam(cloud)
+    ready = ready_nodes(cloud)
+    result = poolctl(*FIX, "--config", write_stack(tmp_path, pools))
+    assert (result.code, sizes(cloud, pool), set(cloud.nodes)) == (0, live, ready)
+    assert not any("size" in request.body for request in api.writes if live[2])
+    printed = printed_edit(result.out)
+    assert printed[pool].items() >= edit.items()
+    edited = write_stack(tmp_path, pools | printed)
+    assert poolctl("check", "--config", edited).code == 0
+    assert "[drift]" not in poolctl("doctor", "--config", edited).out
+
+
+def test_dropping_a_busy_protected_pool_comes_with_what_it_takes(api, cloud, tmp_path):
+    unjam(cloud).scale(COMPILE, 1)
+    cloud.quota["POP2-HC-32C-64G"] = 0
+    stack = write_stack(tmp_path, {COMPILE: {"kind": "compile-cpu", "maxSize": 4, "protect": True}})
+    out = poolctl(*FIX, "--config", stack).out
+    assert sizes(cloud, COMPILE) == [True, 0, 1, 1]
+    assert printed_edit(out)[COMPILE]["enabled"] is False
+    assert "Wait until it is empty" in out
+    assert "pulumi state unprotect" in out
+
+
+def size_that_leaves_the_failed_node_out(cloud):
+    over_quota(cloud)
+    cloud.pool(COMPILE)["size"] = 2
+
+
+def only_pool_that_keeps_a_node(cloud):
+    unjam(cloud).scale(COMPILE, 1)
+    for node in nodes_of(cloud, "platform"):
+        node["status"] = "creation_error"
+
+
+def stuck_with_a_server(cloud):
+    nodes_of(unjam(cloud), "platform")[0].update(status="creating", created_at=minutes_ago(60))
+
+
+@pytest.mark.parametrize(
+    ("jam", "why"),
+    [
+        (size_that_leaves_the_failed_node_out, "could cost a live one"),
+        (only_pool_that_keeps_a_node, "no other pool keeps a node"),
+        (stuck_with_a_server, "It may have run before"),
+        (lambda cloud: cloud.pool(JAMMED).update(status="locked"), "while the pool's status is locked"),
+    ],
+)
+def test_what_is_unsafe_is_left_alone(api, cloud, jam, why):
+    jam(cloud)
+    result = poolctl(*FIX)
+    assert (result.code, api.writes) == (1, [])
+    assert why in result.out
+
+
+def test_a_node_that_gets_ready_while_it_asks_is_spared(api, cloud):
+    result = poolctl("doctor", "--fix", stdin=Agreeing(lambda: nodes_of(cloud, JAMMED)[0].update(status="ready")))
+    assert (result.code, api.writes) == (1, [])
+    assert "it now has 1 live node" in result.err
+
+
+def test_it_looks_again_before_every_step(api, cloud):
+    over_quota(cloud)
+    last = nodes_of(cloud, COMPILE)[-1]
+    api.intercept = lambda request: last.update(status="ready") if request.method == "DELETE" else None
+    result = poolctl(*FIX)
+    assert (result.code, len(api.writes), sizes(cloud, COMPILE)) == (1, 1, [True, 0, 3, 4])
+    assert f"{last['name']} has come to life" in result.err
+
+
+def test_a_size_that_falls_while_it_asks_stops_the_removal(api, cloud):
+    over_quota(cloud)
+    result = poolctl("doctor", "--fix", stdin=Agreeing(lambda: cloud.pool(COMPILE).update(size=2)))
+    assert (result.code, api.writes) == (1, [])
+
+
+def test_it_waits_for_a_slow_or_busy_api(api, cloud):
+    (node,) = nodes_of(cloud, JAMMED)
+    deletions, looks = [Reply(409, {"message": "transient state"}), Reply(200, node | {"status": "deleting"})], []
+
+    def slowly(request):
+        if request.method == "DELETE":
+            reply = deletions.pop(0)
+            node["status"] = reply.body.get("status", node["status"])
+            return reply
+        if node["status"] == "deleting" and request.path.endswith("/nodes"):
+            looks.append(request)
+            if len(looks) == 3:
+                del cloud.nodes[node["id"]]
+        return None
+
+    api.intercept = slowly
+    assert poolctl(*FIX).code == 0
+    assert [request.method for request in api.writes] == ["PATCH", "DELETE", "DELETE", "PATCH"]
+    assert sizes(cloud, JAMMED) == [False, 0, 0, 1]
+
+
+def test_a_change_that_does_not_take_is_no_success(api, cloud, monkeypatch):
+    monkeypatch.setattr(treatment, "PATIENCE_SECONDS", 0)
+    api.intercept = lambda request: Reply(200, nodes_of(cloud, JAMMED)[0]) if request.method == "DELETE" else None
+    result = poolctl(*FIX)
+    assert result.code == 1
+    assert "did not remove node" in result.err
+
+
+def test_a_failed_removal_is_not_repeated_and_a_second_run_finishes(api, cloud):
+    api.intercept = lambda request: Reply(500, {"message": "oops"}) if request.method == "DELETE" else None
+    result = poolctl(*FIX)
+    assert (result.code, [request.method for request in api.writes]) == (2, ["PATCH", "DELETE"])
+    assert f"error: Pool {JAMMED}: could not remove node" in result.err
+    api.intercept = None
+    assert poolctl(*FIX).code == 0
+
+
+def test_a_name_that_no_stack_file_can_hold_gets_no_entry(api, cloud):
+    add_pool(unjam(cloud), "a: b", "H100-SXM-2-80G", size=1)
+    result = poolctl(*FIX)
+    assert result.code == 0
+    assert "The stack file needs no edit" in result.out
+
+
+def test_the_edit_reads_back_as_it_was_meant(tmp_path):
+    entry = {"kind": "cpu", "labels": {"a": "1e3", "b": "true", "c": "089", "d": ""}, "tags": ["x: y", "#\n"]}
+    (tmp_path / "edit.yaml").write_text(as_yaml([Edit("007", entry)]))
+    assert load_yaml(tmp_path / "edit.yaml") == {"config": {POOLS: {"007": entry}}}
