@@ -27,6 +27,7 @@ from capacity.records import (
     LiveNetwork,
     LiveNode,
     LivePool,
+    NetworkPart,
     Server,
     Stock,
 )
@@ -123,6 +124,19 @@ class Calls:
             for attachment in gateway.gateway_networks
             if attachment.private_network_id == network_id
         ]
+
+    def network_parts(self, kind: str, place: str) -> list[NetworkPart]:
+        if kind in ("vpcs", "private_networks"):
+            from scaleway.vpc.v2 import VpcV2API
+
+            vpcs = self._product(VpcV2API)
+            ask = partial(vpcs.list_vp_cs if kind == "vpcs" else vpcs.list_private_networks, region=place)
+        else:
+            from scaleway.vpcgw.v2 import VpcgwV2API
+
+            gateways = self._product(VpcgwV2API)
+            ask = partial(gateways.list_i_ps if kind == "ips" else getattr(gateways, f"list_{kind}"), zone=place)
+        return [NetworkPart.model_validate(entry) for entry in _every(ask, kind)]
 
     def delete_node(self, region: str, id: str) -> None:
         self._k8s.delete_node(region=region, node_id=id, skip_drain=False)

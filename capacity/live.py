@@ -23,6 +23,7 @@ from capacity.records import (
     LiveNetwork,
     LiveNode,
     LivePool,
+    NetworkPart,
     Server,
     Stock,
 )
@@ -98,6 +99,10 @@ class LiveAccount(Account):
         questions = [partial(self._once, Calls.gateways, zone, network_id) for zone in zones_of(region)]
         self.prefetch(*questions)
         return [gateway for question in questions for gateway in question()]
+
+    def network_parts(self, kind: str, place: str) -> list[NetworkPart]:
+        """A region's `vpcs` or `private_networks`, or a zone's `gateways`, `ips` or `gateway_networks`."""
+        return self._once(Calls.network_parts, kind, place)
 
     def prefetch(self, *questions: Callable[[], object]) -> None:
         for question in questions:

@@ -214,6 +214,16 @@ class LiveNetwork(Record):
     default_route_propagation_enabled: bool = False
 
 
+class NetworkPart(Record):
+    """A VPC, a Private Network, a gateway, its IP address or its attachment: enough to tell whose it is."""
+
+    id: str
+    name: str | None = None
+    vpc_id: str | None = None
+    gateway_id: str | None = None
+    private_network_id: str | None = None
+
+
 class Attachment(Record):
     id: str
     push_default_route: bool

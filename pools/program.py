@@ -10,9 +10,10 @@ from capacity.errors import UserError
 from capacity.live import LiveAccount
 from capacity.text import printable
 from policies import stack_config
-from policies.judge import stops_the_run
+from policies.judge import judge, stops_the_run
 from pools import report
 from pools.cluster import Cluster
+from pools.leftovers import leftovers
 from pools.ownership import Owned
 from pools.pool import Pool
 from pools.preflight import check_stack
@@ -32,12 +33,15 @@ def main() -> None:
         raise pulumi.RunError("\n".join(map(printable, str(error).split("\n")))) from None
     import_only_once(owned)
     hold_unread_inputs(stack, account, owned)
-    for name, value in declare(stack).items():
+    for name, value in declare(stack, account, owned).items():
         pulumi.export(name, value)
 
 
 def _guard(stack: StackSpec, account: LiveAccount, owned: Owned) -> None:
-    findings = check_stack(stack, account, datetime.now(UTC).date(), owned)
+    today = datetime.now(UTC).date()
+    findings = check_stack(stack, account, today, owned)
+    if not any(stops_the_run(finding, stack.guardrails) for finding in findings):
+        findings += judge([leftovers], (stack.cluster, account, owned), stack.guardrails, today)
     stops = []
     for finding in report.in_reading_order(findings):
         if stops_the_run(finding, stack.guardrails):
@@ -51,7 +55,7 @@ def _guard(stack: StackSpec, account: LiveAccount, owned: Owned) -> None:
     pulumi.log.info(f"Checked the stack: {summary}")
 
 
-def declare(stack: StackSpec) -> dict[str, Any]:
+def declare(stack: StackSpec, account: Account | None = None, owned: Owned | None = None) -> dict[str, Any]:
     """Declare the resources, and return the stack's outputs. The names given here are part of every URN."""
     cluster = Cluster("cluster", stack.cluster)
     pools: dict[str, Pool[PoolSpec]] = {
@@ -61,6 +65,14 @@ def declare(stack: StackSpec) -> dict[str, Any]:
         name: {"id": pool.id, "nodeSelector": pool.node_selector, "tolerations": pool.tolerations}
         for name, pool in pools.items()
     }
+    if stack.cluster.in_cluster:
+        from pools.in_cluster.component import InCluster  # Only now, because it loads the Kubernetes SDK.
+
+        inside = InCluster(
+            "in-cluster", cluster, pools.values(), stack.workloads.values(), account=account, owned=owned
+        )
+        for name, template in inside.claim_templates.items():
+            outputs[name]["resourceClaimTemplate"] = template
     return {"clusterId": cluster.id, "kubeconfig": cluster.kubeconfig, "pools": outputs}
 
 

@@ -37,7 +37,7 @@ def hold_unread_inputs(stack: StackSpec, account: Account, state: State) -> None
             held = pool_inputs(stack, args.name, live, recorded)
             if "size" in held:  # A new cluster gets new pools, which start at their minimum.
                 size, fewest = held["size"], args.props["size"]
-                cluster_id = pulumi.Output.from_input(args.props["cluster_id"])
+                cluster_id: pulumi.Output[str] = pulumi.Output.from_input(args.props["cluster_id"])
                 held["size"] = cluster_id.apply(lambda now: size if bare_id(now) == id else fewest)
         for name, value in held.items():
             args.props[name] = value  # type: ignore[index]
