@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: bench docs setup demo test test-real lint
+.PHONY: bench docs test-package setup demo test test-real lint
 
 setup: $(READY)
 
@@ -16,11 +16,14 @@ demo: setup
 	@$(BIN)/python scripts/demo.py
 
 test: setup
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadfile --ignore tests/package
 
 # Pulumi downloads the real provider plugins, unless they are on PATH.
 test-real: setup
 	KAPSULE_POOLS_REAL_PLUGINS=1 $(BIN)/pytest tests/e2e
+
+test-package: setup
+	$(BIN)/pytest tests/package
 
 bench: setup
 	$(BIN)/python -m bench

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, 
 
 from capacity.quantities import parse_cpu, parse_memory
 from policies.dra_settings import DraSettings
-from policies.validation import Amount, Count, Settings, Text, one_of
+from policies.validation import NUMERIC, Amount, Count, Settings, Text, one_of
 
 RuleName = Literal[
     "zero-quota",
@@ -72,7 +72,9 @@ class Waiver(Settings):
 class NodeReserve(Settings):
     """What the system and DaemonSets take from a node. An assumption: it has not been measured on Kapsule."""
 
-    memory_percent: Amount = Field(15, lt=100, description="Share of a node's memory that pods cannot have.")
+    memory_percent: Annotated[float, Field(ge=0, lt=100), NUMERIC] = Field(
+        15, description="Share of a node's memory that pods cannot have."
+    )
     cpu: Cpu = Field(0.5, description="CPUs of a node that pods cannot have.")
 
 

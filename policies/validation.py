@@ -114,6 +114,7 @@ def _as_text(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, int) else value
 
 
-Count = Annotated[int, Field(ge=0, le=10**6), BeforeValidator(_not_a_switch)]
-Amount = Annotated[float, Field(ge=0, le=10**12), BeforeValidator(_not_a_switch)]
+NUMERIC = BeforeValidator(_not_a_switch)
+Count = Annotated[int, Field(ge=0, le=10**6), NUMERIC]
+Amount = Annotated[float, Field(ge=0, le=10**12), NUMERIC]
 Text = Annotated[str, BeforeValidator(_as_text)]

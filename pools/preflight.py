@@ -1,11 +1,13 @@
 """Every rule, on a stack file. `poolctl check` and the program both call this."""
 
+from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 from capacity.account import Account
 from capacity.names import bare_id
 from policies.dra.rules import RULES as DRA_RULES
-from policies.findings import Finding
+from policies.findings import Finding, Rule
 from policies.judge import judge, unused_waivers
 from policies.kapsule.rules import RULES as KAPSULE_RULES
 from policies.model.case import Case
@@ -15,7 +17,9 @@ from pools.dra_plan import dra_case
 from pools.ownership import Owned
 from pools.spec import StackSpec
 
-RULE_NAMES = tuple(rule.name for rules in (KAPSULE_RULES, [disruptive_change], DRA_RULES) for rule in rules)
+# By pack. No pack has the second.
+RULE_SETS: dict[str, Sequence[Rule[Any]]] = {"kapsule": KAPSULE_RULES, "": [disruptive_change], "dra": DRA_RULES}
+RULE_NAMES = tuple(rule.name for rules in RULE_SETS.values() for rule in rules)
 
 
 def check_stack(stack: StackSpec, account: Account, today: date, owned: Owned | None = None) -> list[Finding]:

@@ -1,5 +1,6 @@
 """`make demo`: the real Pulumi engine on the production stack, and then two pools that are refused."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -7,26 +8,31 @@ import textwrap
 import time
 from pathlib import Path
 
+import yaml
+
 from capacity.errors import UserError
 from poolctl.sandbox import Sandbox
+from pools.stack_file import load_yaml
 
 ROOT = Path(__file__).parent.parent
+PRODUCTION = ROOT / "Pulumi.production.yaml"
+# Progress lines that say what a later line says again.
+NOISE = re.compile(r"^@|^\s*$| creating \(|pulumi:pulumi:Stack [^(]|kapsule-pools:index:")
 MISTAKES = {
     "zero-quota": (
         "Someone adds an H100-SXM pool, for which the account has no quota",
         "ci-training-h100-sxm: {kind: h100, type: H100-SXM-2-80G, maxSize: 1}",
     ),
     "dra-scale-from-zero": (
-        "Someone adds a DRA pool with a minimum of 0, which nothing could wake",
-        "ci-training-dra: {kind: gpu, type: RENDER-S, gpuAccess: dra, minSize: 0}",
+        "Someone moves the L40S pool to DRA at a minimum of 0, from which nothing could wake it",
+        "ci-training-l40s: {kind: l40s, gpuAccess: dra, minSize: 0}",
     ),
 }
 
 
 def main() -> None:
-    production = (ROOT / "Pulumi.production.yaml").read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as scratch:
-        (stack_file := Path(scratch, "stack.yaml")).write_text(production, encoding="utf-8")
+        (stack_file := Path(scratch, "stack.yaml")).write_bytes(PRODUCTION.read_bytes())
         print("Starting a sandbox. Real: the Pulumi engine and Kubernetes. Simulated: Scaleway and the plugins.")
         with Sandbox(Path(scratch, "sandbox"), ROOT, config=stack_file) as sandbox:
             for title, command in (
@@ -36,8 +42,9 @@ def main() -> None:
             ):
                 expect(pulumi(sandbox, title, command)[0] == 0, "Pulumi failed.")
             for rule, (title, pool) in MISTAKES.items():
-                edited = production.replace("kapsule-pools:pools:\n", f"kapsule-pools:pools:\n    {pool}\n")
-                stack_file.write_text(edited, encoding="utf-8")
+                edited = load_yaml(PRODUCTION)
+                edited["config"]["kapsule-pools:pools"] |= yaml.safe_load(pool)
+                stack_file.write_text(yaml.safe_dump(edited), encoding="utf-8")
                 sandbox.reload()
                 sandbox.api.requests.clear()
                 code, output = pulumi(sandbox, f"{title}\n    {pool}", ["up", "--yes", "--skip-preview"])
@@ -53,7 +60,7 @@ def pulumi(sandbox: Sandbox, title: str, command: list[str]) -> tuple[int, str]:
     with sandbox.start(*words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         for line in process.stdout or []:
             lines.append(line)
-            if line.strip() and not line.startswith("@"):
+            if not NOISE.search(line):
                 print(textwrap.fill(line.rstrip(), 118, initial_indent="  ", subsequent_indent=" " * 8), flush=True)
     print(f"({time.monotonic() - started:.0f} s)")
     return process.returncode, "".join(lines)

@@ -32,14 +32,11 @@ def pulumi() -> Path:
 def kubernetes() -> Path:
     """The folder that holds the control plane's programs, kubectl and openssl."""
     packages = [f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}", "etcd=3.4", "openssl=3"]
-    return _installed(f"kubernetes-{KUBERNETES}", lambda to: _conda(packages, to, dependencies=True))
+    return from_conda_forge(f"kubernetes-{KUBERNETES}", packages)
 
 
-def actionlint() -> Path:
-    """For the tests of the GitHub workflows."""
-    if found := shutil.which("actionlint"):
-        return Path(found)
-    return _installed("actionlint", lambda to: _conda(["actionlint"], to, dependencies=True)) / "actionlint"
+def from_conda_forge(name: str, packages: list[str]) -> Path:
+    return _installed(name, lambda to: _conda(packages, to, dependencies=True))
 
 
 def cache() -> Path:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, IPvAnyAddress, ValidationInfo, field_validator
 
 from capacity.names import REGIONS, region_of
-from policies.validation import Amount, Count, Settings, Text, one_of
+from policies.validation import NUMERIC, Count, Settings, Text, one_of
 from pools.spec.in_cluster import InClusterSpec
 from pools.spec.network import GatewaySpec, NetworkSpec
 from pools.spec.values import Cidr, Name, RegionalId, Version, Zone, lower_case, matching
@@ -17,7 +17,7 @@ Duration = Annotated[Text, matching(r"(\d+(\.\d+)?(h|m|s))+", "a duration such a
 
 class MaintenanceWindowSpec(Settings):
     day: Annotated[Day, BeforeValidator(lower_case)] = Field("sunday", description="The day of the week.")
-    hour: Annotated[Count, Field(le=23)] = Field(3, description="The hour at which it opens, in UTC.")
+    hour: Annotated[int, Field(ge=0, le=23), NUMERIC] = Field(3, description="The hour at which it opens, in UTC.")
 
 
 class AutoscalerSpec(Settings):
@@ -27,7 +27,7 @@ class AutoscalerSpec(Settings):
     disable_scale_down: bool = Field(False, description="Never remove a node.")
     scale_down_delay_after_add: Duration = Field("10m", description="No scale-down this soon after a scale-up.")
     scale_down_unneeded_time: Duration = Field("10m", description="How long a node idles before it goes.")
-    scale_down_utilization_threshold: Annotated[Amount, Field(le=1)] = Field(
+    scale_down_utilization_threshold: Annotated[float, Field(ge=0, le=1), NUMERIC] = Field(
         0.5, description="Below this share, a node is idle."
     )
     ignore_daemonsets_utilization: bool = Field(True, description="DaemonSets do not keep a node.")

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from capacity.names import type_name
 from capacity.records import Taint
 from capacity.scheduling import BURST_TAINT, GPU_TAINT, labels_from_tags, taints_from_tags
-from policies.validation import Count, Settings, Text
+from policies.validation import NUMERIC, Count, Settings, Text
 from pools.spec.cluster import ClusterSpec
 from pools.spec.kinds import KINDS, KindName, burst_kind_for
 from pools.spec.values import LabelKey, LabelValue, RegionalId, Version, ZonalId, Zone, lower_case, matching
@@ -65,7 +65,7 @@ class PoolSpec(Settings):
     gpu_access: Annotated[Literal["device-plugin", "dra"], BeforeValidator(lower_case)] = Field(
         "device-plugin", description="How pods ask for a GPU. GPU kinds only."
     )
-    root_volume_gb: Annotated[Count, Field(ge=20, le=10_000)] = Field(
+    root_volume_gb: Annotated[int, Field(ge=20, le=10_000), NUMERIC] = Field(
         default_factory=lambda data: ROOT_VOLUME_GB["gpu" if _is_gpu(data) else "cpu"],
         description="200 for GPU kinds, else 100.",
     )

@@ -1,0 +1,31 @@
+"""`make docs`: renew the schema, and the parts of the manual between `<!-- NAME -->` and `<!-- /NAME -->`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pools.schema import stack_schema
+from scripts import keys_page, rules_page
+
+ROOT = Path(__file__).parent.parent
+PARTS: dict[str, dict[str, Callable[[], str]]] = {
+    "docs/rules.md": {"rules": rules_page.reference},
+    "docs/stack-file.md": {"kinds": keys_page.kinds, "keys": keys_page.keys},
+}
+
+
+def generated() -> dict[str, str]:
+    """Each file as it should be."""
+    files = {"stack.schema.json": stack_schema()}
+    for name, parts in PARTS.items():
+        text = (ROOT / name).read_text(encoding="utf-8")
+        for marker, make in parts.items():
+            before, after = re.split(rf"(?<=<!-- {marker} -->).*(?=<!-- /{marker} -->)", text, flags=re.DOTALL)
+            text = f"{before}\n{make()}\n{after}"
+        files[name] = text
+    return files
+
+
+if __name__ == "__main__":
+    for name, text in generated().items():
+        (ROOT / name).write_text(text, encoding="utf-8")

@@ -1,0 +1,148 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from poolctl import main, options
+from poolctl.sandbox.cloud import Reply
+from tests.stacks import COMPILE, H100, L40S, ROOT, TODAY, production, waiver
+
+CLEAN = (ROOT / "Pulumi.production.yaml").read_text()
+TWO_GPUS = CLEAN.replace("kind: h100,", "kind: h100, type: H100-2-80G,")
+WARM = production(pools={L40S: {"minSize": 1}}, guardrails={"budget": None})
+
+
+@pytest.fixture
+def poolctl(api, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(options, "today", lambda: TODAY)
+    for name in ("GITHUB_WORKSPACE", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.delenv(name, raising=False)
+
+    def poolctl(line, stack=CLEAN):
+        text = stack if isinstance(stack, str) else yaml.safe_dump({"config": stack})
+        (tmp_path / "Pulumi.production.yaml").write_text(text)
+        monkeypatch.setattr(sys, "argv", ["poolctl", *line.split()])
+        with pytest.raises(SystemExit) as exit:
+            main.main()
+        return exit.value.code, *capsys.readouterr()
+
+    return poolctl
+
+
+def save_snapshot(poolctl, tmp_path, day):
+    facts = json.loads(poolctl("account")[1])
+    (tmp_path / "account.json").write_text(json.dumps(facts | {"takenAt": f"{day}T12:00:00Z"}))
+
+
+def test_a_pass_names_the_source_and_date_of_its_facts(poolctl, tmp_path):
+    save_snapshot(poolctl, tmp_path, "2026-11-25")
+    assert poolctl("check --account account.json") == (
+        0,
+        "Passed: no findings. Facts: the snapshot account.json, 2026-11-25 12:00 UTC.\n",
+        "",
+    )
+
+
+@pytest.mark.parametrize("day", ["2026-11-24", "2027-01-01"])
+def test_a_snapshot_from_too_far_away_is_unchecked(poolctl, tmp_path, day):
+    save_snapshot(poolctl, tmp_path, day)
+    code, output, _ = poolctl("check --account account.json")
+    assert (code, output.startswith("unchecked [account-age]")) == (2, True)
+
+
+def test_json(poolctl):
+    code, output, _ = poolctl("check --format json", TWO_GPUS)
+    first = json.loads(output)["findings"][0]
+    assert (code, first["rule"], first["level"], first["pool"], first["line"]) == (1, "budget", "block", H100, 10)
+
+
+def test_strict_fails_on_a_warning_but_not_on_a_waiver(poolctl):
+    waived = WARM | {"guardrails": waiver("idle-gpu", L40S)}
+    assert [poolctl(*run)[0] for run in [("check", WARM), ("check --strict", WARM), ("check --strict", waived)]] == [
+        0,
+        1,
+        0,
+    ]
+
+
+def test_an_outage_is_told_once_and_never_as_a_pass(poolctl, api):
+    api.intercept = lambda request: Reply(403) if request.path.startswith("/iam") else None
+    code, output, _ = poolctl("check")
+    assert (code, output.count("OrganizationReadOnly")) == (2, 1)
+    code, output, _ = poolctl("check", production(guardrails={"allowUnchecked": True}))
+    assert (code, "OrganizationReadOnly" in output, "Passed" in output) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("check --stack prod", "Use --stack with one of production"),
+        ("check --config absent.yaml", "Cannot read the Pulumi file absent.yaml"),
+        ("check --config .", "Is a directory"),
+        ("check --account Pulumi.production.yaml", "is not a snapshot"),
+        ("check --stack a --config b", "Give only one"),
+        ("account --region paris", "There is no region paris"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message(poolctl, line, said):
+    code, output, errors = poolctl(line)
+    assert (code, output, said in errors) == (2, "", True)
+
+
+def test_github_puts_findings_on_their_lines_and_the_change_in_cost_in_the_summary(poolctl, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    (tmp_path / "base.yaml").write_text(CLEAN)
+    code, output, _ = poolctl("check --format github --against base.yaml", TWO_GPUS)
+    assert (code, [line.split("::")[1] for line in output.splitlines()[:2]]) == (
+        1,
+        [f"error file=Pulumi.production.yaml,line={line},title=budget" for line in (10, 17)],
+    )
+    assert f"| {H100} | H100-1-80G to H100-2-80G | 0.00 | +2,092.55 |" in (tmp_path / "summary.md").read_text()
+
+
+def test_github_puts_mistakes_on_their_lines_too(poolctl):
+    code, output, _ = poolctl("check --format github", CLEAN.replace("maxSize: 4", "maxsize: 4"))
+    assert code == 2
+    assert output.startswith(f"::error file=Pulumi.production.yaml,line=12,title=stack file::pools.{COMPILE}.maxsize")
+
+
+def test_an_earlier_file_that_cannot_be_read_fails_no_check(poolctl, tmp_path):
+    (tmp_path / "base.yaml").write_text("")
+    code, output, _ = poolctl("check --format markdown --against base.yaml")
+    assert (code, "The change is not known" in output, "6,947.95" in output) == (0, True, True)
+
+
+def test_a_reason_stays_text(poolctl):
+    reason = "100% | <b>[x](y)</b>\n::error::no \x1b[31m"
+    stack = production(guardrails={"waivers": [{"rule": "budget", "reason": reason, "until": "2027-01-01"}]})
+    command, *rest = poolctl("check --format github", stack)[1].splitlines()
+    assert r"100%25 | <b>[x](y)</b>\n::error::no \x1b[31m" in command
+    assert not any(line.startswith("::") for line in rest)
+    assert r"100% \| \<b\>\[x\](y)\</b\>" in poolctl("check --format markdown", stack)[1]
+    assert "\x1b" not in poolctl("check", stack)[1]
+
+
+def test_a_check_from_a_snapshot_loads_neither_pulumi_nor_the_sdk(poolctl, tmp_path):
+    save_snapshot(poolctl, tmp_path, "2026-12-25")
+    program = "from poolctl.main import main; main()"
+    words = [sys.executable, "-X", "importtime", "-c", program, "check", "--account", "account.json"]
+    result = subprocess.run(words, capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    assert ("pydantic" in loaded, "Facts:" in result.stdout) == (True, True)
+    assert not {name for name in loaded if name.startswith(("pulumi", "scaleway", "rich", "requests"))}
+
+
+def test_init_and_packs_overwrite_nothing(poolctl, tmp_path):
+    assert poolctl("init .")[0] == 2
+    assert not (tmp_path / "__main__.py").exists()
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new/.gitignore").write_text("mine")
+    assert poolctl("init new")[0] == 0
+    assert (tmp_path / "new/.gitignore").read_text().startswith("mine\n.venv/\n")
+    assert [poolctl("packs packs")[0] for _ in range(2)] == [0, 0]
+    (tmp_path / "packs/dra/__main__.py").write_text("mine")
+    assert poolctl("packs packs")[0] == 2
+    assert (tmp_path / "packs/dra/__main__.py").read_text() == "mine"

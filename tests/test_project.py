@@ -1,0 +1,91 @@
+"""What holds for the repository as a whole."""
+
+import ast
+import shlex
+import subprocess
+import tomllib
+from typing import get_args
+
+import jsonschema
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from policies.settings import RuleName
+from poolctl.sandbox import tools
+from pools.preflight import RULE_NAMES
+from pools.stack_file import load_yaml
+from tests.stacks import L40S, ROOT, production
+
+LAYERS = ["capacity", "policies", "pools", "poolctl"]
+
+
+def imports_of(package):
+    """Imports inside functions count too."""
+    for file in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+                yield from ((name.partition(".")[0], str(file.relative_to(ROOT))) for name in names)
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_go_one_way(package):
+    above = {*LAYERS[LAYERS.index(package) + 1 :], "tests", "scripts", "bench"}
+    assert [(name, file) for name, file in imports_of(package) if name in above] == []
+
+
+@pytest.mark.parametrize("package", ["capacity", "policies/rules", "policies/model", "pools/spec", "pools/disruption"])
+def test_facts_rules_and_specs_know_no_pulumi(package):
+    assert [(name, file) for name, file in imports_of(package) if name.startswith("pulumi")] == []
+
+
+def test_every_rule_can_be_named_in_a_waiver():
+    assert sorted(RULE_NAMES) == sorted(get_args(RuleName))
+
+
+def test_the_requirements_pin_what_the_project_declares():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [line for file in ROOT.glob("requirements*.txt") for line in file.read_text().splitlines()]
+    pins = {canonicalize_name(line.partition("==")[0]): line.partition("==")[2] for line in lines if "==" in line}
+    for declared in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]):
+        assert pins[canonicalize_name(declared.name)] in declared.specifier
+
+
+def test_the_committed_stack_file_holds_no_salt():
+    assert load_yaml(ROOT / "Pulumi.production.yaml").keys() == {"config"}
+
+
+@pytest.mark.parametrize(
+    ("edits", "valid"),
+    [
+        ({}, True),
+        ({"pools": {L40S: {"taints": ["a=b:NoSchedule", {"key": "c"}], "rootVolumeGb": 300}}}, True),
+        ({"cluster": {"allowedIps": ["203.0.113.0/24"]}, "workloads": {"job": {"pool": L40S, "cpu": "500m"}}}, True),
+        ({"cluster": {"version": 1.3}}, False),
+        ({"pools": {L40S: {"maxsize": 1}}}, False),
+        ({"pools": {L40S: {"rootVolumeGb": 10}}}, False),
+        ({"guardrail": {}}, False),
+    ],
+    ids=str,
+)
+def test_the_schema(edits, valid):
+    schema = jsonschema.Draft202012Validator(yaml.safe_load((ROOT / "stack.schema.json").read_text()))
+    config = {f"kapsule-pools:{key}": value for key, value in production(**edits).items()}
+    assert schema.is_valid({"config": config | {"scaleway:zone": "fr-par-2"}}) == valid
+
+
+def test_the_workflows_pass_actionlint():
+    actionlint = tools.from_conda_forge("actionlint", ["actionlint"]) / "actionlint"
+    workflows = sorted(ROOT.glob(".github/workflows/*.yaml"))
+    result = subprocess.run([actionlint, *workflows], capture_output=True, text=True)
+    assert (len(workflows), result.returncode) == (3, 0), result.stdout
+
+
+def test_the_pull_request_job_needs_no_secret_and_every_real_run_has_both_packs():
+    assert "secrets." not in (ROOT / ".github/workflows/check.yaml").read_text()
+    jobs = load_yaml(ROOT / ".github/workflows/deploy.yaml")["jobs"]
+    runs = [shlex.split(job["steps"][-1]["run"]) for job in jobs.values()]
+    assert [(words[1], words.count("--policy-pack")) for words in runs] == [("preview", 2), ("up", 2)]
+    assert jobs["up"]["environment"] == "production"
