@@ -1,8 +1,8 @@
 """The settings of the DRA rules. They are keys of `guardrails`, and of a policy's own config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from policies.dra.versions import parse_version
 from policies.validation import Settings, Text
@@ -29,15 +29,22 @@ def _version(text: str) -> str:
     return text
 
 
+def _list(value: Any) -> Any:
+    if not isinstance(value, list | tuple | set | frozenset):
+        raise ValueError("must be a list of pool names")
+    return value
+
+
 VersionText = Annotated[Text, AfterValidator(_version)]
+PoolNames = Annotated[frozenset[Text], BeforeValidator(_list)]
 
 
 class DraSettings(Settings):
     uses_dra: bool = Field(False, description="Every GPU pool uses DRA, except those in `devicePluginPools`.")
-    dra_pools: frozenset[Text] = Field(
+    dra_pools: PoolNames = Field(
         frozenset(), description="Pools that use DRA, for pods that are deployed from elsewhere."
     )
-    device_plugin_pools: frozenset[Text] = Field(
+    device_plugin_pools: PoolNames = Field(
         frozenset(), description="Pools that do not use DRA. This does not overrule a pool's own DRA label."
     )
     dra_support: dict[Autoscaler, Waking] = Field(

@@ -1,11 +1,10 @@
 """From the stack file to a case for the DRA rules."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from policies.dra.kapsule import kapsule_pool
+from policies.dra.kapsule import on_kapsule
 from policies.dra.versions import parse_version
-from policies.model.dra import Cluster, DraCase, Manifest, Plan, Pool, Size, Use, declared_pods
+from policies.model.dra import Cluster, DraCase, Manifest, Plan, Pool, Size, Use, declared_pods, use_shown_by
 from pools.spec import PoolSpec, StackSpec
 
 
@@ -19,11 +18,17 @@ def dra_case(stack: StackSpec) -> DraCase:
 
 
 def _pool(name: str, spec: PoolSpec) -> Pool:
-    size = Size(spec.fewest, spec.fewest, spec.most, "minSize", "minSize", spec.autoscaling)
     labels = {key: (value,) for key, value in spec.node_labels.items()}
-    pool = kapsule_pool(name, spec.type, size, labels, spec.node_taints)
-    use = Use("sure", "gpuAccess is dra") if spec.uses_dra else pool.use
-    return replace(pool, gpus=spec.is_gpu, use=use, path=("pools", name, "minSize"))
+    pool = Pool(
+        name=name,
+        autoscaler="scaleway",
+        size=Size(spec.fewest, spec.fewest, spec.most, "minSize", "minSize", spec.autoscaling),
+        gpus=spec.is_gpu,
+        labels=labels,
+        use=Use("sure", "gpuAccess is dra") if spec.uses_dra else use_shown_by(labels),
+        path=("pools", name, "minSize"),
+    )
+    return on_kapsule(pool, spec.type)
 
 
 def _claims(stack: StackSpec) -> Iterator[Manifest]:

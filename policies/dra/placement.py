@@ -19,11 +19,11 @@ SET_AT_RUN_TIME = re.compile(
     r"([^/]*\.)?(kubernetes\.io|k8s\.io|nvidia\.com|scaleway\.com|scw\.cloud|amazonaws\.com|k8s\.aws|karpenter\.sh"
     r"|google\.com|gke\.io|azure\.com|nebius\.com|x-k8s\.io)/.*"
 )
-# Of the same look, but a pool that has one shows it.
-ALWAYS_SHOWN = (
-    *(DRA_LABEL, GKE_DRA_LABEL, GCE_DRA_LABEL),
+# Of the same look, but set by the user, or by one cloud on its own pools.
+SET_BY_THE_USER = (DRA_LABEL, GKE_DRA_LABEL, GCE_DRA_LABEL)
+POOL_NAMES = (
     *("k8s.scaleway.com/pool-name", "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool"),
-    *("kubernetes.azure.com/agentpool", "karpenter.sh/nodepool"),
+    *("kubernetes.azure.com/agentpool", "karpenter.sh/nodepool", URN_LABEL),
 )
 NUMBER = re.compile(r"[0-9]{1,18}")
 
@@ -82,11 +82,8 @@ class PoolIndex:
         if operator in ("NotIn", "DoesNotExist"):
             matching = labelled if operator == "DoesNotExist" else self._valued(key, values) & ~self._with("mixed", key)
             return Reach(self.all & ~matching & ~self._with("unknown", key), self.all & ~matching)
-        if ON_EVERY_GPU_NODE.fullmatch(key):
-            assumed = hidden = unlabelled
-        else:
-            late = SET_AT_RUN_TIME.fullmatch(key) and key not in ALWAYS_SHOWN
-            assumed, hidden = 0, unlabelled if late else unlabelled & self._with("incomplete")
+        assumed = unlabelled if ON_EVERY_GPU_NODE.fullmatch(key) else 0
+        hidden = assumed | (unlabelled & self._may_hide(key))
         if operator == "Exists":
             return Reach(labelled | assumed, labelled | hidden)
         if values is None:
@@ -96,6 +93,12 @@ class PoolIndex:
             values = tuple(str(n) for n in self._numbers[key] if any(sign * n > sign * bound for bound in bounds))
         valued = self._valued(key, values)
         return Reach(valued | assumed, valued | hidden | self._with("unknown", key))
+
+    def _may_hide(self, key: str) -> int:
+        """The pools whose nodes may have this label, though the stack does not show it."""
+        if key in POOL_NAMES:
+            return 0
+        return self.all if SET_AT_RUN_TIME.fullmatch(key) and key not in SET_BY_THE_USER else self._with("incomplete")
 
     def _valued(self, key: str, values: Iterable[str] | None) -> int:
         return reduce(or_, (self._with("label", key, value) for value in values or ()), 0)

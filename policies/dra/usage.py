@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
+from operator import or_
 
 from capacity.text import did_you_mean
 from policies.dra.placement import PoolIndex, Reach
@@ -59,10 +60,10 @@ class Usage:
         return pool.use
 
     def _from_claims(self) -> Iterator[tuple[int, Use]]:
-        served = 0
+        served = Reach(0, 0)
         for daemon in self._plan.daemons:
             if daemon.role == "driver":
-                served |= self.index.reach(daemon.placement, daemon.cluster).perhaps
+                served = Reach(*map(or_, served, self.index.reach(daemon.placement, daemon.cluster)))
         for pods in self._plan.pods:
             for claim in pods.claims:
                 # Beside nvidia.com/gpu, a claim that cannot be read is for something else.
@@ -71,7 +72,8 @@ class Usage:
                 reach = self.index.reach(pods.placement, pods.cluster)
                 perhaps = reach.perhaps & self._candidates
                 # A claim is served only where its driver runs.
-                perhaps = perhaps & (served | self._stated_dra) if perhaps & served else perhaps
+                if (reach.surely & perhaps or perhaps) & served.surely:
+                    perhaps &= served.perhaps | self._stated_dra
                 yield from self._weigh(pods, claim, Reach(reach.surely & perhaps, perhaps))
                 for word in claim.reads:
                     self._reads[word] |= perhaps

@@ -79,7 +79,8 @@ def _scaling_group(stack: Stack, resource: Resource, more_tags: list[Any]) -> Po
     if not machines and not demands:
         machines, demands = _machines(template), list(filter(None, [dig(template, "instanceRequirements")]))
     # Its labels are set by a boot script, which the tags need not repeat.
-    nodes = Nodes(machines, complete=False, unknown="tags" * (resource.get("tags") is UNKNOWN))
+    nodes = Nodes(machines, complete=False)
+    nodes.note_unknown_tags(resource.get("tags"))
     _read_user_data(nodes, template)
     read_tags(nodes, {text(dig(tag, "key")): dig(tag, "value") for tag in [*items(resource.get("tags")), *more_tags]})
     name = first(resource.get("name"), resource.get("autoScalingGroupName"))

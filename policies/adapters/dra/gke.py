@@ -31,7 +31,7 @@ def _pool(resource: Resource, source: Any, cluster: str | None) -> Pool:
         nodes.labels["cloud.google.com/gke-accelerator"] = models
     pool = nodes.pool(resource, dig(source, "name"), "gke", _size(resource, source), ["cloud.google.com/gke-nodepool"])
     attached = [None if number is UNKNOWN else bool(count(number, 0)) for number in each(accelerators, "count")]
-    label = nodes.labels.get(GKE_DRA_LABEL, None if nodes.unknown else ())
+    label = nodes.labels.get(GKE_DRA_LABEL, None if nodes.doubt else ())
     prepared = None if label is None else label == ("true",)
     return replace(pool, gpus=any_of([pool.gpus, *attached]), prepared=prepared, cluster=cluster)
 

@@ -52,13 +52,20 @@ class Nodes:
     labels: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     taints: list[Taint] = field(default_factory=list)
     complete: bool = True  # nodes have no labels of the user's but these
-    unknown: str = ""  # the input that may hold more labels
+    doubt: Use | None = None  # an input that is unknown may hold a DRA label
 
     def label(self, labels: Any, source: str = "labels") -> None:
         if labels is UNKNOWN:
-            self.complete, self.unknown = False, source
+            self.complete, self.doubt = False, Use("unknown", f"its {source} are not known until `up`")
         for key, value in entries(labels).items():
             self.labels[key] = None if value is UNKNOWN else (label_value(value),)
+
+    def note_unknown_tags(self, tags: Any) -> None:
+        """One unknown tag is most often an id, so it only earns a warning. `up` checks the pool again."""
+        if tags is UNKNOWN:
+            self.label(UNKNOWN, "tags")
+        elif any(dig(tag, "key") is UNKNOWN for tag in items(tags)):
+            self.complete, self.doubt = False, Use("suspected", "one of its tags is not known until `up`")
 
     def label_from_text(self, labels: Any, source: str = "labels") -> None:
         """From `a=b,c=d`."""
@@ -80,7 +87,6 @@ class Nodes:
         """`name` is the input that holds the pool's cloud name, and `name_labels` carry it."""
         machines = tuple(dict.fromkeys(filter(text, self.machines)))
         labels = dict.fromkeys(name_labels, (name,) if text(name) else None) | self.labels
-        doubt = Use("unknown", f"its {self.unknown} are not known until `up`") if self.unknown else None
         return Pool(
             name=text(name) or resource.name,
             alias=resource.name,
@@ -92,5 +98,5 @@ class Nodes:
             labels={INSTANCE_TYPE: machines, **labels} if machines else labels,
             labels_complete=self.complete,
             taints=tuple(self.taints),
-            use=use_shown_by(labels) or doubt,
+            use=use_shown_by(labels) or self.doubt,
         )

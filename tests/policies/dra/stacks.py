@@ -41,7 +41,7 @@ def levels(*resources, **options):
     return [found.level for found in check(*resources, **options)]
 
 
-def kapsule(version="1.36", name="kapsule"):
+def kapsule(version="1.36.1", name="kapsule"):
     return Declared("scaleway:kubernetes/cluster:Cluster", name, {"version": version})
 
 

@@ -198,6 +198,14 @@ def test_a_driver_alone_is_a_warning(installed, expected):
     assert verdicts(*two_pools(), installed) == expected
 
 
+def test_a_pool_that_may_hide_its_labels_does_not_excuse_the_pool_that_a_pod_selects():
+    hiding = families.scaling_group(fewest=1, labels={})
+    for selector in ({POOL_NAME: "a"}, {"team": "ml"}):
+        assert verdicts(*two_pools(), hiding, driver({"dra": "yes"}), template(), pod(nodeSelector=selector)) == {
+            "a": "block"
+        }
+
+
 def test_a_driver_says_nothing_of_a_pool_whose_pods_use_the_device_plugin():
     containers = [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]
     on_plugin = pod(template=None, containers=containers, nodeSelector={"team": "ml"})
