@@ -35,7 +35,7 @@ def keys() -> str:
 
 
 def _rows(model: type[Settings], prefix: str = "") -> Iterator[str]:
-    for field in model.model_fields.values():
+    for field in sorted(model.model_fields.values(), key=lambda field: not field.is_required()):
         key = f"{prefix}{field.alias}"
         choices = [f"`{each}`" for each in _within(field.annotation) if isinstance(each, str)]
         meaning = " ".join(filter(None, [field.description, f"({', '.join(choices)})" if 0 < len(choices) < 9 else ""]))
@@ -61,6 +61,6 @@ def _default(field: FieldInfo) -> str:
         return "required"
     return (
         ""
-        if field.default_factory or field.default in (None, [], {})
+        if field.default_factory or field.default in (None, [], {}, set())
         else f"`{json.dumps(field.default).strip(chr(34))}`"
     )
