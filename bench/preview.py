@@ -1,0 +1,64 @@
+"""A preview of the running production stack with both packs, against the same resources bare with two empty packs."""
+
+import json
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.measure import ROOT, Result, medians, timed
+from poolctl.pack_folders import write_packs
+from poolctl.sandbox import Sandbox
+from pools.ownership import POOL
+
+RUNS = 15
+EMPTY_PACK = """
+from pulumi_policy import PolicyPack, ResourceValidationPolicy
+
+PolicyPack("{name}", [ResourceValidationPolicy("nothing", "A pack needs one policy.", lambda args, report: None)])
+"""
+
+
+def results(scratch: Path) -> Iterator[Result]:
+    (project := scratch / "bare").mkdir()
+    shutil.copy(ROOT / "Pulumi.yaml", project)
+    shutil.copy(ROOT / "bench/bare/__main__.py", project)
+    empty_packs = []
+    for pack in write_packs(scratch / "empty"):
+        (pack / "__main__.py").write_text(EMPTY_PACK.format(name=pack.name))
+        empty_packs.append(f"--policy-pack={pack}")
+    with Sandbox(scratch / "ours", ROOT) as ours:
+        resources = _bring_up(ours)
+        recorded = {
+            "pools": [each["inputs"] for each in resources if each["type"] == POOL],
+            "manifests": [(each["type"], each["inputs"]) for each in resources if each["type"].startswith("kubernetes:")],
+        }
+        (project / "resources.json").write_text(json.dumps(recorded))
+        with Sandbox(scratch / "theirs", project) as bare:
+            if Counter(each["type"] for each in _bring_up(bare)) != Counter(each["type"] for each in resources):
+                sys.exit("The bare program no longer declares the same resources.")
+            guarded, unguarded = medians(
+                RUNS,
+                partial(timed, partial(_pulumi, ours, "preview", *ours.pack_arguments())),
+                partial(timed, partial(_pulumi, bare, "preview", *empty_packs)),
+            )
+    measured = f"{guarded / unguarded:.2f} times ({guarded:.2f} s against {unguarded:.2f} s)"
+    yield Result("preview with both packs, against bare", measured, "at most 1.15", guarded / unguarded <= 1.15)
+
+
+def _bring_up(sandbox: Sandbox) -> list[dict[str, Any]]:
+    _pulumi(sandbox, "up", "--yes", "--skip-preview")
+    state = json.loads(_pulumi(sandbox, "stack", "export"))
+    return [resource for resource in state["deployment"]["resources"] if resource.get("custom")]
+
+
+def _pulumi(sandbox: Sandbox, *words: str) -> str:
+    with sandbox.start("pulumi", "--non-interactive", *words, stdout=subprocess.PIPE) as process:
+        output: str = process.communicate()[0]
+    if process.returncode:
+        sys.exit(f"pulumi {words[0]} failed:\n{output}")
+    return output
