@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: bench docs test-package setup demo test test-real lint
+.PHONY: bench docs test-package setup demo test test-real test-cloud-sdks lint
 
 setup: $(READY)
 
@@ -21,6 +21,15 @@ test: setup
 # Pulumi downloads the real provider plugins, unless they are on PATH.
 test-real: setup
 	KAPSULE_POOLS_REAL_PLUGINS=1 $(BIN)/pytest tests/e2e
+
+# The other clouds' SDKs are large, so they get an environment of their own.
+.venv-cloud-sdks/.ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile -e '.[cloud-sdks]'
+	@touch $@
+
+test-cloud-sdks: .venv-cloud-sdks/.ready
+	$(<D)/bin/pytest tests/cloud_sdks
 
 test-package: setup
 	$(BIN)/pytest tests/package

@@ -1,0 +1,26 @@
+import pulumi_nebius as nebius
+
+from tests.cloud_sdks.programs.inside import claiming_pod, version
+from tests.policies.dra.stacks import DRA
+
+
+def declare(mended):
+    n = int(mended)
+    control_plane = nebius.Mk8sV1ClusterControlPlaneArgs(subnet_id="subnet", version=version(mended))
+    cluster = nebius.Mk8sV1Cluster("cluster", parent_id="project", control_plane=control_plane)
+    claiming_pod(cluster.id)
+
+    def group(name, fewest=0, platform="gpu-h100-sxm", **template):
+        resources = nebius.Mk8sV1NodeGroupTemplateResourcesArgs(platform=platform)
+        nebius.Mk8sV1NodeGroup(
+            name,
+            parent_id=cluster.id,
+            autoscaling=nebius.Mk8sV1NodeGroupAutoscalingArgs(min_node_count=fewest, max_node_count=2),
+            template=nebius.Mk8sV1NodeGroupTemplateArgs(resources=resources, **template),
+        )
+
+    labelled = nebius.Mk8sV1NodeGroupTemplateMetadataArgs(labels=DRA)
+    group("at-zero", n, gpu_settings=nebius.Mk8sV1NodeGroupTemplateGpuSettingsArgs(dra=True))
+    group("by-label", n, metadata=labelled)
+    group("cpu", platform="cpu-d3", metadata=labelled)
+    group("tainted", taints=[nebius.Mk8sV1NodeGroupTemplateTaintArgs(key="team", value="web", effect="NO_SCHEDULE")])
