@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -11,7 +12,7 @@ from capacity.text import printable
 Tone = Literal["", "bold", "dim", "green", "yellow", "red"]
 Span = str | tuple[str, Tone]
 
-PIPE_WIDTH = 10_000  # Logs are searched, so nothing wraps there.
+UNBOUNDED_WIDTH = 10_000  # Names are copied and searched for, so none is cut or folded.
 
 _MARKDOWN = re.compile(
     r"""[\\`*\[\]<>|~&$@#!]
@@ -46,12 +47,12 @@ class Screen:
         from rich.console import Console  # Markdown and JSON need not pay for loading it.
 
         file = sys.stderr if stderr else sys.stdout
-        self.is_terminal = file.isatty()
+        self._is_terminal = file.isatty()
         self._console = Console(
             file=file,
-            force_terminal=self.is_terminal,
-            color_system="auto" if self.is_terminal and not os.environ.get("NO_COLOR") else None,
-            width=None if self.is_terminal else PIPE_WIDTH,
+            force_terminal=self._is_terminal,
+            color_system="auto" if self._is_terminal and not os.environ.get("NO_COLOR") else None,
+            width=UNBOUNDED_WIDTH,
         )
 
     def line(self, *spans: Span) -> None:
@@ -70,9 +71,11 @@ class Screen:
 
         table = Table(box=None, pad_edge=False, header_style="dim")
         for title in header:
-            table.add_column(Text(title.lstrip(">")), justify="right" if title[:1] == ">" else "left", overflow="fold")
+            table.add_column(Text(title.lstrip(">")), justify="right" if title[:1] == ">" else "left")
         for row in rows:
             table.add_row(*(Text.assemble(_printable(cell)) for cell in row))
+        if self._is_terminal and self._console.measure(table).maximum > shutil.get_terminal_size().columns:
+            table.padding = (0, 1, 0, 0)
         for segments in self._console.render_lines(table, pad=False):
             text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
             text.rstrip()

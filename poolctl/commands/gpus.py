@@ -24,7 +24,7 @@ SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
 def command(
-    filter: Annotated[str, typer.Argument(metavar="[FILTER]", help="Part of a type or label, such as h100.")] = "",
+    filter: Annotated[str, typer.Argument(metavar="FILTER", help="Part of a type or label, such as h100.")] = "",
     best: Annotated[bool, typer.Option("--best", help="Print the pool's name and nothing else.")] = False,
     prefer: Annotated[Preference, typer.Option(help="value is TFLOPS for a euro.")] = "fastest",
     min_gpu_memory: Annotated[str | None, typer.Option(metavar="Q", help="For each GPU, such as 48GB.")] = None,

@@ -89,6 +89,14 @@ def test_colour_is_for_a_terminal_without_no_color(api, monkeypatch):
     assert "\x1b" not in poolctl("cost", terminal=True).out
 
 
+def test_a_narrow_terminal_folds_no_name(api, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("NO_COLOR", "1")
+    table = poolctl("cost", terminal=True).out.split("\n\n")[0]
+    assert "ci-compile-cpu-hm POP2-HM-32C-256G" in table
+    assert max(map(len, table.split("\n"))) <= 80
+
+
 @given(st.lists(st.sampled_from([*"\\`*_[]()<>|~&#!-+=:.1a \n", "amp;", "http://", "    "]), min_size=1).map("".join))
 def test_markdown_reads_as_it_was_written(text):
     parser, expected = MarkdownIt("commonmark").enable(["table", "strikethrough"]), printable(text).strip()
