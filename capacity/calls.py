@@ -126,6 +126,7 @@ class Calls:
         ]
 
     def network_parts(self, kind: str, place: str) -> list[NetworkPart]:
+        ask: Callable[..., Any]
         if kind in ("vpcs", "private_networks"):
             from scaleway.vpc.v2 import VpcV2API
 

@@ -33,8 +33,10 @@ def command(
 ) -> None:
     """Print a stack file whose first `up` imports a running cluster and changes nothing. Use Pulumi 3.252 or later."""
     module = Module(file) if file else None
+    if zone and not offline:
+        raise UserError("--zone goes with --offline. A running cluster's zones are read from it; give its --region.")
     if not offline:
-        draft = _running(options.open_account(account, None), module, cluster, region or (zone and region_of(zone)))
+        draft = _running(options.open_account(account, None), module, cluster, region)
     elif module:
         draft = module.convert(zone, region, cluster)
         if account:
@@ -57,9 +59,10 @@ def _running(account: Account, module: Module | None, name: str | None, region: 
     if region not in REGIONS:
         raise UserError(f"There is no region {region}. Give --region one of {', '.join(REGIONS)}.")
     if not (live := find_cluster(account, region, name)):
-        others = ", ".join(each.name for each in account.clusters(region)) or "none"
+        others = ", ".join(each.name for each in account.clusters(region))
         advice = "Check --cluster, --region and SCW_DEFAULT_PROJECT_ID. For a new cluster, use --offline."
-        print(printable(f"No cluster {name or 'is'} in {region}. Found: {others}. {advice}"), file=sys.stderr)
+        missing = f"There is no cluster {name} in {region}, only {others}" if others else f"{region} has no cluster"
+        print(printable(f"{missing}. {advice}"), file=sys.stderr)
         raise typer.Exit(1)
     draft = draft_for(account, live, options.today())
     if not account.is_live:

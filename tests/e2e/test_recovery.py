@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from contextlib import suppress
 from functools import reduce
 
 from poolctl.sandbox.cloud import SECRET_KEY, Reply
@@ -11,10 +12,22 @@ from poolctl.sandbox.kube import credentials
 from tests.stacks import L40S, edited, production
 
 
+def kill_with_descendants(pid):
+    """As when a machine is lost. Pulumi gives each plugin a process group of its own."""
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)
+        children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
+        for child in children:
+            kill_with_descendants(int(child))
+        os.kill(pid, signal.SIGKILL)
+
+
 class Operator:
     def __init__(self, box):
         self.box, self.log = box, ""
-        self.stack = production(cluster={"publicIpDisabled": True, "allowedIps": ["203.0.113.0/24"]})
+        self.stack = production(
+            cluster={"publicIpDisabled": True, "allowedIps": ["203.0.113.0/24"], "inCluster": False}
+        )
         box.write_stack(self.stack)
 
     def edit(self, **edits):
@@ -37,7 +50,7 @@ class Operator:
 
             def kill(request):
                 if request.method == "POST" and is_fatal(request):
-                    os.kill(process.pid, signal.SIGKILL)
+                    kill_with_descendants(process.pid)
 
             self.box.api.intercept = kill
         self.box.api.intercept = None
@@ -57,7 +70,8 @@ class Operator:
         pools = re.findall(r"has a pool named (\S+) .*? importId to ([\w/-]+)", refusal)
         wanted = dict(re.findall(r"set (cluster\.\S+Id) to ([\w/-]+)", refusal))
         wanted |= {f"pools.{name}.importId": id for name, id in pools}
-        wanted |= {"cluster.gateway.ipImportId": id for id in re.findall(r"reserved and unused: ([\w/-]+)", refusal)}
+        if address := re.search(r"reserved and unused: ([\w/-]+)", refusal):
+            wanted["cluster.gateway.ipImportId"] = address[1]
         for key, id in wanted.items():
             self.edit(**reduce(lambda value, name: {name: value}, reversed(key.split(".")), id))
         return wanted.keys()
@@ -68,10 +82,10 @@ def test_a_stack_is_recovered_guarded_and_destroyed(open_sandbox):
         operator = Operator(box)
         a_killed_up_is_finished_with_nothing_doubled(operator, box.cloud)
         a_failed_quota_look_up_changes_nothing(operator, box.api)
-        state = "".join(file.read_text() for file in box.folder.glob("state/.pulumi/**/*.json*"))
         destroy_is_refused_until_protection_is_lifted(operator, box)
 
-    assert "ciphertext" in state and "kubeconfigs" in state and "[secret]" in operator.log
+    state = "".join(file.read_text() for file in box.folder.glob("state/.pulumi/**/*.json*"))  # with its history
+    assert "pulumi:providers:kubernetes" in state and "kubeconfigs" in state and "[secret]" in operator.log
     for secret in (SECRET_KEY, credentials(box.cloud.kubeconfig)["token"]):
         assert secret not in state
         assert secret not in operator.log
@@ -106,7 +120,7 @@ def destroy_is_refused_until_protection_is_lifted(operator, box):
     assert "protect" in operator.pulumi("destroy", fails=True)
     assert len(box.api.writes) == writes
 
-    operator.edit(cluster={"protect": False})
+    operator.edit(cluster={"protect": False, "inCluster": True})  # which hands the kubeconfig to a second provider
     operator.up()
     operator.pulumi("destroy", "--skip-preview")
     assert box.cloud.is_empty()

@@ -1,0 +1,37 @@
+import pytest
+
+from capacity.live import LiveAccount
+from pools.spec import StackSpec
+from pools.unread_inputs import cluster_inputs, pool_inputs
+from tests.stacks import bring_up, production
+
+CREATED = {"size": 3.0, "waitForPoolReady": True}
+
+
+@pytest.fixture
+def live(api, cloud):
+    bring_up(cloud, production())
+    account = LiveAccount()
+    cluster = account.cluster_named("fr-par", "ci")
+    return cluster, next(pool for pool in account.pools(cluster) if pool.name == "platform")
+
+
+def test_a_pool_keeps_what_is_recorded_until_it_is_edited(live):
+    def inputs(recorded, status="ready", **edits):
+        stack = StackSpec.from_sections(production(pools={"platform": edits}))
+        return pool_inputs(stack, "platform", live[1].model_copy(update={"status": status}), recorded)
+
+    assert inputs({}) == {"size": 0, "wait_for_pool_ready": False}
+    assert inputs(CREATED, "warning") == {"size": 3, "wait_for_pool_ready": True}
+    assert inputs({}, maxSize=4) == {"wait_for_pool_ready": True}
+    assert inputs(CREATED, "warning", minSize=2) == {"wait_for_pool_ready": False}
+    assert inputs({}, type="DEV1-XL") == {}
+
+
+def test_upgrade_pools_is_sent_with_a_new_version_only(live):
+    def inputs(recorded, **edits):
+        return cluster_inputs(StackSpec.from_sections(production(cluster=edits)), live[0], recorded)
+
+    assert inputs({}) == {"upgrade_pools": False}
+    assert inputs({"version": "1.36", "upgradePools": True}) == {"upgrade_pools": True}
+    assert inputs({}, version="1.37") == inputs({"version": "1.36"}, version="1.37") == {}
