@@ -34,7 +34,12 @@ test-cloud-sdks: .venv-cloud-sdks/.ready
 test-package: setup
 	$(BIN)/pytest tests/package
 
-bench: setup
+# Checkov is only something to compare with, so it gets an environment of its own.
+.venv-checkov/bin/checkov:
+	$(PYTHON) -m venv .venv-checkov
+	.venv-checkov/bin/pip install --quiet --disable-pip-version-check checkov
+
+bench: setup .venv-checkov/bin/checkov
 	$(BIN)/python -m bench
 
 docs: setup

@@ -1,4 +1,4 @@
-"""How many round trips `poolctl gpus --best` spends one after another. Run it with the project's Python.
+"""How many round trips `poolctl gpus --best` spends one after another.
 
 The command runs as its own process against the sandbox's API, whose lists are padded to a real zone's length so
 that they take two pages. Round trips are counted by holding every reply until no further request comes: what is
@@ -6,17 +6,17 @@ answered together is one round. The times come from other runs, with a plain del
 """
 
 import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from bench.measure import ROOT, Result, medians
 from poolctl.sandbox.cloud import Api, Cloud, Request, serve
 
-ROOT = Path(__file__).parent.parent
 DELAY_SECONDS = 0.1
 QUIET_SECONDS = 0.5
 TYPES_IN_A_ZONE = 135
@@ -59,32 +59,28 @@ def run(api: Api, folder: Path, arguments: list[str], code: int) -> float:
     return time.perf_counter() - start
 
 
-def measure(title: str, folder: Path, arguments: list[str], code: int) -> int:
+def measure(title: str, folder: Path, arguments: list[str], code: int) -> Result:
     with serve(padded_cloud()) as api:
         api.intercept = lock_step = LockStep()
         run(api, folder, arguments, code)
         asked = [(request.path, *sorted(request.query.items())) for request in api.requests]
-        times = []
-        for delay in (0, DELAY_SECONDS):
-            api.intercept = lambda request, delay=delay: time.sleep(delay)
-            times.append(statistics.median(run(api, folder, arguments, code) for _ in range(RUNS)))
+
+        def with_delay(seconds: float) -> float:
+            api.intercept = lambda request: time.sleep(seconds)
+            return run(api, folder, arguments, code)
+
+        quick, slow = medians(RUNS, partial(with_delay, 0), partial(with_delay, DELAY_SECONDS))
     repeats = len(asked) - len(set(asked))
-    print(f"{title:<30} {lock_step.rounds:>6} {len(asked):>9} {repeats:>8} {times[0]:>8.2f} s {times[1]:>8.2f} s")
-    return lock_step.rounds
+    measured = (
+        f"{lock_step.rounds} round trips in a row, {len(asked)} requests, {repeats} repeated; "
+        f"{slow:.2f} s with 100 ms on each request, {quick:.2f} s without"
+    )
+    met = lock_step.rounds <= MOST_ROUNDS and not repeats
+    return Result(f"gpus --best, {title}", measured, f"at most {MOST_ROUNDS}", met)
 
 
-def main() -> None:
-    print(f"{'gpus --best':<30} Rounds  Requests  Repeats   No delay    +100 ms")
-    with tempfile.TemporaryDirectory() as empty:
-        rounds = [
-            measure("stack file, a pool found", ROOT, [], 0),
-            measure("stack file, none usable", ROOT, ["h100"], 1),
-            measure("no stack file, a pool found", Path(empty), [], 0),
-            measure("no stack file, none usable", Path(empty), ["h100"], 1),
-        ]
-    print(f"At most {max(rounds)} round trips in a row; the limit is {MOST_ROUNDS}. Times are medians of {RUNS} runs.")
-    sys.exit(max(rounds) > MOST_ROUNDS)
-
-
-if __name__ == "__main__":
-    main()
+def results(scratch: Path) -> Iterator[Result]:
+    yield measure("a pool found", ROOT, [], 0)
+    yield measure("none usable", ROOT, ["h100"], 1)
+    yield measure("no stack file, a pool found", scratch, [], 0)
+    yield measure("no stack file, none usable", scratch, ["h100"], 1)
