@@ -104,7 +104,7 @@ def policies(
 class _Checks:
     def __init__(self, pools: Sequence[Destination]) -> None:
         self._all = f"Pools at the last `pulumi up`: {_names(pools)}."
-        self._gpu = _names(pool for pool in pools if pool.has_gpus)
+        self._gpu = _names(pool for pool in pools if pool.serves_gpu_requests)
         self._dra = _names(pool for pool in pools if pool.serves_claims)
 
     def placement(self) -> Iterator[dict[str, str]]:
@@ -112,8 +112,8 @@ class _Checks:
         yield self._toleration("size(variables.selected) == 0 || size(variables.open) > 0", "variables.selected")
 
     def device_plugin(self) -> Iterator[dict[str, str]]:
-        cure = f"Select a GPU pool: {self._gpu}." if self._gpu else "Add a GPU pool to the stack."
-        yield from self._needs(ASKS_FOR_A_GPU, "gpus", f"it asks for {GPU_RESOURCE}", "has no GPU", cure)
+        cure = f"Select a pool that does: {self._gpu}." if self._gpu else "Add a GPU pool with the device plugin."
+        yield from self._needs(ASKS_FOR_A_GPU, "gpus", f"it asks for {GPU_RESOURCE}", "offers none", cure)
 
     def claim(self, applies: str) -> Iterator[dict[str, str]]:
         cure = f"select a DRA pool: {self._dra}." if self._dra else "give a GPU pool gpuAccess: dra."
@@ -203,7 +203,7 @@ def _record(pool: Destination) -> str:
             "name": printable(pool.name),
             "labels": labels,
             "taints": [taint.model_dump() for taint in pool.taints],
-            "gpus": pool.has_gpus,
+            "gpus": pool.serves_gpu_requests,
             "claims": pool.serves_claims,
         }
     )

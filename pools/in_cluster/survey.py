@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from capacity import scheduling
 from capacity.account import Account
 from capacity.errors import Unavailable
-from capacity.names import GPU_FAMILIES, bare_id
+from capacity.names import GPU_FAMILIES, bare_id, version_numbers
 from capacity.records import InstanceType, LivePool, Taint
 from pools.spec import ClusterSpec, PoolSpec
+
+# From here on, the scheduler meets a request for nvidia.com/gpu with a DRA device too.
+FIRST_WITH_DRA_FOR_REQUESTS = (1, 36)
 
 # Rough EUR an hour. They only put pools in order while the catalog has no price.
 GUESS_FOR_A_GPU = {"L4": 0.8, "RENDER": 1.2, "L40S": 1.5, "H100": 3.0}
@@ -22,7 +25,7 @@ class Destination:
     name: str
     labels: Mapping[str, str]
     taints: Sequence[Taint]  # those that keep a pod away
-    has_gpus: bool
+    serves_gpu_requests: bool  # nvidia.com/gpu among a container's limits
     serves_claims: bool
     hourly_price: float
     price_is_a_guess: bool
@@ -31,11 +34,12 @@ class Destination:
 
 def declared(name: str, pool: PoolSpec, cluster: ClusterSpec, account: Account) -> Destination:
     price = _price(_listed(pool.type, pool.zone_in(cluster), account))
+    dra_serves_requests = version_numbers(cluster.version) >= FIRST_WITH_DRA_FOR_REQUESTS
     return Destination(
         name,
         labels=pool.node_labels | scheduling.node_selector(name),
         taints=list(filter(scheduling.repels, pool.node_taints)),
-        has_gpus=pool.is_gpu,
+        serves_gpu_requests=pool.is_gpu and (not pool.uses_dra or dra_serves_requests),
         serves_claims=pool.uses_dra,
         hourly_price=price or guess_price(pool.type),
         price_is_a_guess=not price,
@@ -67,7 +71,7 @@ def _live(pool: LivePool, account: Account) -> Destination:
         pool.name,
         labels=scheduling.labels_from_tags(pool.tags) | pool.labels | scheduling.node_selector(pool.name),
         taints=list(filter(scheduling.repels, [*pool.taints, *scheduling.taints_from_tags(pool.tags)])),
-        has_gpus=has_gpus,
+        serves_gpu_requests=has_gpus,
         serves_claims=has_gpus,  # Its owner may run a driver of their own.
         hourly_price=_price(listed) or guess_price(pool.node_type),
         price_is_a_guess=not _price(listed),

@@ -70,7 +70,7 @@ CASES = {
     "of another effect": (pod(H100, ANY | {"effect": "NoExecute"}), UNTOLERATED),
     "GPU from any pool": (pod(None, GPU, limits=ONE_GPU), None),
     "GPU without a toleration": (pod(limits=ONE_GPU), "lacks a toleration"),
-    "GPU on a CPU pool": (pod(COMPILE, ANY, limits=ONE_GPU), f"the pool {COMPILE} has no GPU"),
+    "GPU on a CPU pool": (pod(COMPILE, ANY, limits=ONE_GPU), f"the pool {COMPILE} offers none"),
     "zero GPUs": (pod(limits={"nvidia.com/gpu": "0"}), None),
     "shared claim on its pool": (pod(DRA, GPU, namespace="ml", claim=SHARED), None),
     "shared claim elsewhere": (pod(H100, GPU, namespace="ml", claim=SHARED), NO_CLAIMS),

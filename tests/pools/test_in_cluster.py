@@ -196,6 +196,12 @@ def test_without_the_api_the_order_is_guessed_and_nothing_is_denied(api, cloud, 
     ]
 
 
+@pytest.mark.parametrize(("version", "serves"), [("1.35.4", False), ("1.36", True)])
+def test_a_dra_pool_serves_plain_gpu_requests_from_1_36(api, version, serves):
+    stack = StackSpec.from_sections(production(cluster={"version": version}, pools=DRA_POOL))
+    assert survey.declared(L40S, stack.pools[L40S], stack.cluster, LiveAccount()).serves_gpu_requests is serves
+
+
 def test_a_guess_is_near_enough_to_stand_among_real_prices(api):
     sized = [type for type in LiveAccount().catalog("fr-par-2").values() if type.gpus or "C-" in type.name]
     assert len(sized) > 30
