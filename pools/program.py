@@ -40,7 +40,8 @@ def main() -> None:
 def _guard(stack: StackSpec, account: LiveAccount, owned: Owned) -> None:
     today = datetime.now(UTC).date()
     findings = check_stack(stack, account, today, owned)
-    if not any(stops_the_run(finding, stack.guardrails) for finding in findings):
+    # An empty backend beside a running cluster has been told to adopt it, network and all.
+    if owned.resources or not any(stops_the_run(finding, stack.guardrails) for finding in findings):
         findings += judge([leftovers], (stack.cluster, account, owned), stack.guardrails, today)
     stops = []
     for finding in report.in_reading_order(findings):

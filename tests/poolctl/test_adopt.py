@@ -213,6 +213,6 @@ def test_text_stays_text(tmp_path):
         "<<",
         "é\n\x85",
     ]
-    draft = Draft("x\nconfig: 1", {"tags": texts}, dict.fromkeys(texts, {}), left_out=["a\u2028b: 1\nc: 2\nd: 3"])
+    draft = Draft("x\nconfig: 1", {"tags": texts}, {key: {} for key in texts}, left_out=["a\u2028b: 1\nc: 2\nd: 3"])
     (file := tmp_path / "stack.yaml").write_text(draft.to_yaml())
     assert load_yaml(file) == {"config": draft.config}
