@@ -1,27 +1,14 @@
-"""Rewrites the generated parts of docs/dra.md, from the support table and the settings."""
+"""The generated parts of docs/dra.md, from the support table and the settings."""
 
-import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from policies.dra.support import Row, table
 from policies.dra_settings import DraSettings
 
-PAGE = Path(__file__).parent.parent / "docs/dra.md"
 VERDICTS = {"works": "passes", "fails": "**blocks**", "unconfirmed": "warns"}
 
 
-def refreshed(page: str) -> str:
-    parts = {"support": _support(), "settings": _settings()}
-    return re.sub(
-        r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
-        lambda match: f"{match[1]}{parts[match[2]]}\n{match[3]}",
-        page,
-        flags=re.DOTALL,
-    )
-
-
-def _support() -> str:
+def support() -> str:
     rows = [
         (
             f"{row.title} (`{key}`)",
@@ -53,14 +40,10 @@ def _conditions(row: Row) -> Iterator[str]:
         yield f"Warns of claims that select on {', '.join(sorted(row.blind_to))}."
 
 
-def _settings() -> str:
+def settings() -> str:
     rows = [(f"`{field.alias}`", field.description or "") for field in DraSettings.model_fields.values()]
     return _table(("Setting", "Meaning"), rows)
 
 
 def _table(heading: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [heading, ("---",) * len(heading), *rows])
-
-
-if __name__ == "__main__":
-    PAGE.write_text(refreshed(PAGE.read_text()))

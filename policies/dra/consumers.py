@@ -8,6 +8,7 @@ from policies.dra.placement import PoolIndex
 from policies.model.dra import DraCase, Plan, Pods
 
 SHOWN = 3
+HIDDEN_POOLS = "it runs on pools whose labels the stack does not show. Select its pools by name"
 
 
 @dataclass
@@ -82,8 +83,9 @@ def _counted(plan: Plan) -> Iterator[Pods]:
     having = [index.where((maximum or 0) >> digit & 1 for maximum in maxima) for digit in digits]
     for pods in plan.pods:
         if pods.per_node:
-            pools = index.reach(pods.placement, pods.cluster).perhaps
-            nodes = sum((pools & having[digit]).bit_count() << digit for digit in digits)
-            known = pods.count_known and pools != 0 and not pools & unbounded
-            pods = replace(pods, count=pods.surge.added_to(nodes), count_known=known)
+            reach = index.reach(pods.placement, pods.cluster)
+            nodes = (sum((pools & having[digit]).bit_count() << digit for digit in digits) for pools in reach)
+            surely, perhaps = map(pods.surge.added_to, nodes)
+            known = pods.count_known and reach.perhaps != 0 and not reach.perhaps & unbounded
+            pods = replace(pods, count=surely, count_known=known, maybe_more=perhaps - surely, maybe_if=HIDDEN_POOLS)
         yield pods

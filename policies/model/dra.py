@@ -154,7 +154,8 @@ class Pods(Declared):
     counted_as: str = ""
     per_node: bool = False  # the count is to be taken from the pools
     surge: Surge = Surge()  # where `per_node`; otherwise it is in the count
-    overlaps: bool = False  # a run may start before the last has ended
+    maybe_more: int = 0
+    maybe_if: str = ""  # what it takes for those to run, and how to rule that out
     placement: Placement = Placement()
     asks_plugin: bool = False  # for nvidia.com/gpu
     pool: str | None = None

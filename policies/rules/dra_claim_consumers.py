@@ -44,6 +44,7 @@ def _fault(group: Consumers, rollback: Version | None, cluster: Cluster) -> Faul
         return "unchecked", "The limit depends on the cluster's version, which is not known until `up`."
     if total > CONSUMERS_UP_TO_1_32_0 and (1, 32) in (running, rollback):
         return "warn", "Its reservedFor holds 32 on Kubernetes 1.32.0 and 256 from 1.32.1. State the patch."
-    if total + sum(pods.count for pods in group.workloads if pods.overlaps) > limit:
-        return "warn", f"{holds}, which two runs that overlap would exceed. Set concurrencyPolicy: Forbid."
+    if total + sum(pods.maybe_more for pods in group.workloads) > limit:
+        pods = max(group.workloads, key=lambda pods: pods.maybe_more)
+        return "warn", f"{holds}, and {pods} adds {pods.maybe_more} if {pods.maybe_if}."
     return None

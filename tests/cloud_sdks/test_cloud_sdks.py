@@ -32,6 +32,7 @@ BLOCKED = {
 @pytest.fixture(scope="module")
 def preview(open_sandbox):  # noqa: F811
     plugins = [json.loads((files(f"pulumi_{sdk}") / "pulumi-plugin.json").read_text()) for sdk in SDKS]
+    plugins = [plugin.get("parameterization", plugin) for plugin in plugins]
     with open_sandbox(program="pass", real_plugins=False) as box:
         echo_plugin.install(box, {plugin["name"]: plugin["version"] for plugin in plugins})
         # Nebius is only warned of as the table stands.

@@ -1,4 +1,4 @@
-"""Stands in for any cloud's provider plugin in a preview: it hands back its inputs, and leaves every id unknown."""
+"""Stands in for any cloud's provider plugin: it hands back its inputs, and in a preview leaves every id unknown."""
 
 import os
 import shlex
@@ -25,9 +25,6 @@ def serve(version):
         def GetPluginInfo(self, request, context):
             return plugin_pb2.PluginInfo(version=version)
 
-        def Parameterize(self, request, context):
-            return rpc.ParameterizeResponse(name=request.value.name, version=request.value.version)
-
         def Configure(self, request, context):
             return rpc.ConfigureResponse(supportsPreview=True, acceptSecrets=True, acceptResources=True)
 
@@ -35,7 +32,7 @@ def serve(version):
             return rpc.CheckResponse(inputs=request.news)
 
         def Create(self, request, context):
-            return rpc.CreateResponse(properties=request.properties)
+            return rpc.CreateResponse(id="" if request.preview else "an-id", properties=request.properties)
 
         def Construct(self, request, context):
             """A component, with its inputs and without the children that its real plugin would add."""

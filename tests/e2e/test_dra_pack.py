@@ -47,29 +47,29 @@ KAPSULE = {"name": "ci", "cni": "cilium", "deleteAdditionalResources": False, "p
 
 
 @pytest.fixture(scope="module")
-def preview(open_sandbox):
+def box(open_sandbox):
     with open_sandbox(program=PROGRAM, real_plugins=False) as box:
         echo_plugin.install(box, PLUGINS)
+        yield box
 
-        def preview(resources, config=None):
-            described = [
-                {
-                    **vars(one),
-                    "urn": one.urn,
-                    "inputs": one.inputs | (KAPSULE if one.type == stacks.kapsule().type else {}),
-                    "links": {key: [other.urn for other in others] for key, others in one.links.items()},
-                    "parent": one.parent and one.parent.urn,
-                    "provider": one.provider and one.provider.urn,
-                }
-                for one in [ROLE, *resources]
-            ]
-            (box.workspace / "resources.json").write_text(json.dumps(described))
-            (box.workspace / "pack.json").write_text(json.dumps(config or {}))
-            result = box.pulumi("preview", "--policy-pack-config=pack.json", packs=["dra"])
-            assert "can't run policy" not in result.output
-            return result
 
-        yield preview
+def run(box, resources, config=None, command=("preview",)):
+    described = [
+        {
+            **vars(one),
+            "urn": one.urn,
+            "inputs": one.inputs | (KAPSULE if one.type == stacks.kapsule().type else {}),
+            "links": {key: [other.urn for other in others] for key, others in one.links.items()},
+            "parent": one.parent and one.parent.urn,
+            "provider": one.provider and one.provider.urn,
+        }
+        for one in [ROLE, *resources]
+    ]
+    (box.workspace / "resources.json").write_text(json.dumps(described))
+    (box.workspace / "pack.json").write_text(json.dumps(config or {}))
+    result = box.pulumi(*command, "--policy-pack-config=pack.json", packs=["dra"])
+    assert "can't run policy" not in result.output
+    return result
 
 
 def pool_findings(output):
@@ -80,20 +80,20 @@ def all_of(names, mended):
     return [resource for name in names for resource in families.FAMILIES[name](mended)]
 
 
-def test_a_pool_of_each_family_is_blocked_once(preview):
-    result = preview(all_of(families.FAMILIES, mended=False))
+def test_a_pool_of_each_family_is_blocked_once(box):
+    result = run(box, all_of(families.FAMILIES, mended=False))
     assert result.returncode != 0
     expected = [("block", name) for name in families.ALONE | families.TOGETHER] + [("warn", "nebius")]
     assert pool_findings(result.output) == Counter(expected), result.output
 
 
-def test_the_mended_stacks_pass_without_a_finding(preview):
-    result = preview(all_of(families.FAMILIES, mended=True))
+def test_the_mended_stacks_pass_without_a_finding(box):
+    result = run(box, all_of(families.FAMILIES, mended=True))
     assert result.returncode == 0, result.output
     assert "[dra-" not in result.output
 
 
-def test_claims_are_traced_through_a_provider_that_is_not_configured_yet(preview):
+def test_claims_are_traced_through_a_provider_that_is_not_configured_yet(box):
     cluster = stacks.kapsule()
     provider = stacks.provider_of(cluster)
     pools = [stacks.pool(name, cluster=cluster) for name in ("claimed", "plugin", "named")]
@@ -109,7 +109,7 @@ def test_claims_are_traced_through_a_provider_that_is_not_configured_yet(preview
     beta = stacks.claim("beta", api="v1beta2", provider=provider)
     resources = [cluster, provider, *pools, namespace, gpu, nic, pod, *sharing, big, beta]
 
-    result = preview(resources, {"dra-scale-from-zero": {"draPools": ["named"]}})
+    result = run(box, resources, {"dra-scale-from-zero": {"draPools": ["named"]}})
 
     assert result.returncode != 0
     assert pool_findings(result.output) == Counter([("block", "claimed"), ("block", "named")]), result.output
@@ -119,7 +119,17 @@ def test_claims_are_traced_through_a_provider_that_is_not_configured_yet(preview
     assert "warn [dra-plugin-conflict] Pool claimed" in result.output
 
 
-def test_a_misspelt_setting_fails_the_preview(preview):
-    result = preview([], {"dra-claim-consumers": {"rollbackVerison": "1.32.0"}})
+def test_a_misspelt_setting_fails_the_preview(box):
+    result = run(box, [], {"dra-claim-consumers": {"rollbackVerison": "1.32.0"}})
     assert result.returncode != 0
     assert "Did you mean rollbackVersion?" in result.output
+
+
+def test_without_a_preview_the_pool_is_still_not_created(open_sandbox):
+    with open_sandbox(program=PROGRAM, real_plugins=False) as box:
+        echo_plugin.install(box, PLUGINS)
+        result = run(box, families.eks(mended=False), command=("up", "--skip-preview"))
+        assert pool_findings(result.output) == Counter([("block", "eks")]), result.output
+        created = {resource["type"] for resource in box.state()}
+    assert "aws:eks/cluster:Cluster" in created
+    assert "aws:eks/nodeGroup:NodeGroup" not in created

@@ -16,6 +16,7 @@ from policies.model.dra import Pods, Pool, Surge
 REPLICATED = ("apps/Deployment", "apps/StatefulSet", "apps/ReplicaSet", "core/ReplicationController")
 # Each autoscaler's maximum, and its default.
 SCALERS = {"autoscaling/HorizontalPodAutoscaler": ("maxReplicas", 1), "keda.sh/ScaledObject": ("maxReplicaCount", 100)}
+OVERLAP = "two runs overlap. Set concurrencyPolicy: Forbid"
 
 
 class Workloads:
@@ -51,8 +52,9 @@ class Workloads:
         for resource in self._stack.all("batch/Job"):
             yield self._job(resource, resource.get("spec"))
         for resource in self._stack.all("batch/CronJob"):
+            pods = self._job(resource, resource.get("spec", "jobTemplate", "spec"))
             overlaps = resource.get("spec", "concurrencyPolicy") not in ("Forbid", "Replace")
-            yield replace(self._job(resource, resource.get("spec", "jobTemplate", "spec")), overlaps=overlaps)
+            yield replace(pods, maybe_more=pods.count * overlaps, maybe_if=OVERLAP)
         for resource in self._stack.all("jobset.x-k8s.io/JobSet"):
             for job in items(resource.get("spec", "replicatedJobs")):
                 pods = self._job(resource, dig(job, "template", "spec"), count(dig(job, "replicas"), 1))

@@ -4,7 +4,13 @@ from tests.cloud_sdks.programs.inside import claiming_pod, version
 from tests.policies.dra.stacks import DRA
 
 
+async def no_package():
+    return None
+
+
 def declare(mended):
+    # The SDK asks for a parameterized plugin, which the sandbox's Pulumi is too old for. Inputs are unchanged.
+    nebius._utilities.get_package = no_package
     n = int(mended)
     control_plane = nebius.Mk8sV1ClusterControlPlaneArgs(subnet_id="subnet", version=version(mended))
     cluster = nebius.Mk8sV1Cluster("cluster", parent_id="project", control_plane=control_plane)

@@ -21,6 +21,7 @@ from tests.policies.dra.stacks import (
 from tests.policies.packs import UNKNOWN, Declared
 
 SHARING = {"template": {"spec": pod_spec(shared="shared")}}
+SELECTING = {"spec": pod_spec(shared="shared", nodeSelector={"team": "ml"})}
 FLAT = {"name": "gpu", "deviceClassName": "gpu.nvidia.com"}
 
 
@@ -133,6 +134,9 @@ def test_unknown_names_are_followed_to_their_resources():
         ([deployment(replicas=200, shared=UNKNOWN), deployment("other", 100)], ["unchecked"]),
         ([deployment(replicas=200, namespace=UNKNOWN), deployment("other", 100, "another")], []),
         ([daemon_set()], ["unchecked"]),
+        ([daemon_set(), families.node_pool(labels={})], ["unchecked"]),
+        ([daemon_set(template=SELECTING), families.scaling_group(fewest=1, maxSize=257)], ["warn"]),
+        ([daemon_set(template=SELECTING), families.scaling_group(fewest=1, maxSize=256)], []),
         ([cron_job(200)], ["warn"]),
         ([cron_job(100)], []),
     ],

@@ -88,7 +88,8 @@ def test_the_table_has_a_dated_source_for_every_autoscaler():
 
 def test_the_page_is_up_to_date():
     page = (ROOT / "docs/dra.md").read_text()
-    assert dra_page.refreshed(page) == page, "run scripts/dra_page.py"
+    for part in (dra_page.support(), dra_page.settings()):
+        assert f"-->\n{part}\n<!--" in page, "run make docs"
 
 
 def stack_file_findings(**edits):
