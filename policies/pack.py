@@ -60,6 +60,7 @@ class Pack(Generic[CaseT]):
         self._today = today or datetime.now(UTC).date()
         self._own_config: dict[str, Mapping[str, Any]] = {}
         self._settings: dict[str, PackSettings] = {}
+        self._refused: set[str] = set()
         self._seen: dict[str, Resource] = {}
         self._stack: list[Resource] | None = None
         self.findings: list[Finding] = []
@@ -94,7 +95,7 @@ class Pack(Generic[CaseT]):
         try:
             settings = self._settings_of(rule.name)
         except UserError as error:
-            return report(str(error), None)
+            return self._refuse(rule, error, report)
         findings = self._judge(rule, partial(self._adapter.of_resource, self._seen[args.urn]), settings)
         return self._report(rule, findings, settings, report, args.urn)
 
@@ -106,7 +107,7 @@ class Pack(Generic[CaseT]):
         try:
             settings = self._settings_of(rule.name)
         except UserError as error:
-            return report(str(error), None)
+            return self._refuse(rule, error, report)
         reported = {_identity(finding) for finding in self.findings}
         findings = self._judge(rule, partial(self._adapter.of_stack, self._stack), settings)
         fresh = [finding for finding in findings if _identity(finding) not in reported]
@@ -127,6 +128,13 @@ class Pack(Generic[CaseT]):
         if rule not in self._settings:
             self._settings[rule] = pack_settings(self._sections(), rule, self._own_config[rule])
         return self._settings[rule]
+
+    def _refuse(self, rule: Rule[CaseT], error: UserError, report: ReportViolation) -> None:
+        """Once is enough to fail the run. Every resource would otherwise repeat the same mistake."""
+        if str(error) not in self._refused:
+            report(str(error), None)
+        if rule.can_block:
+            self._refused.add(str(error))
 
     def _judge(
         self, rule: Rule[CaseT], adapt: Callable[[PackSettings], CaseT | None], settings: PackSettings

@@ -22,7 +22,7 @@ def _pool(name: str, spec: PoolSpec) -> Pool:
     pool = Pool(
         name=name,
         autoscaler="scaleway",
-        size=Size(spec.fewest, spec.fewest, spec.most, "minSize", "minSize", spec.autoscaling),
+        size=Size(spec.fewest, spec.fewest, spec.most, "minSize", autoscaled=spec.autoscaling),
         gpus=spec.is_gpu,
         labels=labels,
         use=Use("sure", "gpuAccess is dra") if spec.uses_dra else use_shown_by(labels),

@@ -35,6 +35,8 @@ class Consumers:
         parts = [f"{pods}: {pods.count}{', as ' * bool(pods.counted_as)}{pods.counted_as}" for pods in ranked[:SHOWN]]
         parts += [f"and {len(ranked) - SHOWN} more"] * (len(ranked) > SHOWN)
         claim = f"ResourceClaim {self.namespace or '(unknown)'}/{self.claim or '(unknown)'}"
+        if self.uncounted and not self.total:
+            return f"Pods share {claim}"
         return f"{'At least ' * bool(self.uncounted)}{self.total} pods can share {claim} ({'; '.join(parts)})"
 
 

@@ -1,5 +1,5 @@
 # Which autoscalers can wake an empty pool for a pod with a ResourceClaim. docs/dra.md is generated from this file.
-# Each row was read in its source on the date given. None was tried against a real autoscaler or cloud account.
+# Each row follows its source as of `read`. None was tried against a real autoscaler or cloud account.
 #
 #   waking      works, fails or unconfirmed; or `releases` of `software`, each of which holds until the next
 #   needs       what the pool or its autoscaler must have; without it, waking fails
@@ -44,7 +44,7 @@ autoscalers:
     blindTo: [memory, productName, cudaComputeCapability, driverVersion, cudaDriverVersion]
     waysOut:
       - use the device plugin, and have pods ask for nvidia.com/gpu
-    source: https://github.com/GoogleCloudPlatform/cluster-autoscaler/tree/main/pkg/cloudprovider/gke/dynamicresources
+    source: https://github.com/GoogleCloudPlatform/cluster-autoscaler/tree/HEAD/pkg/cloudprovider/gke/dynamicresources
     read: 2026-08-21
 
   clusterapi:

@@ -96,7 +96,7 @@ class Size:
     initial: int | None
     maximum: int | None  # None also where there is no limit
     minimum_key: str  # what the user's own source calls these
-    initial_key: str = ""
+    initial_key: str = ""  # empty where the pool starts at its minimum
     autoscaled: bool | None = True
     minimum_unset: bool = False
     initial_ignored: bool = False  # under `ignoreChanges`, so a live pool shows the size that it once began with

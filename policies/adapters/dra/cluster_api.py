@@ -44,7 +44,7 @@ def _pool(resource: Resource, metadata: Any, replicas: Any, nodes: Nodes) -> Poo
         start,
         count(most, None) if autoscaled else start,
         MINIMUM,
-        "spec.replicas",
+        "" if replicas is None else "spec.replicas",
         autoscaled,
         initial_ignored=not {"spec", "spec.replicas"}.isdisjoint(resource.ignored),
     )

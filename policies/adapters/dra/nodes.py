@@ -38,7 +38,7 @@ def size_of(resource: Resource, source: Any, minimum: str, initial: str, maximum
         count(start, count(fewest, unset)),
         count(most, None),
         minimum,
-        initial,
+        "" if start is None else initial,
         minimum_unset=fewest is None,
         initial_ignored=ignored,
     )

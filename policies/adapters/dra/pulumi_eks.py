@@ -11,29 +11,31 @@ from policies.adapters.dra.values import entries, first
 from policies.adapters.resource import Resource, dig
 from policies.model.dra import Pool
 
+MANAGED = "eks:index:ManagedNodeGroup"
+
 
 def with_components(stack: Stack, pools: list[Pool]) -> list[Pool]:
     # Alone, a component cannot tell whether its child is about to be reported too.
     components = {pool.urn: pool for pool in _components(stack)} if stack.whole else {}
     if not components:
         return pools
-    merged = {pool: pool for pool in pools}
     by_urn = {pool.urn: pool for pool in pools}
-    parents = set()
+    merged, parents = {}, set()
     for group in stack.all(*aws.NODE_GROUPS, *aws.SCALING_GROUPS):
-        # A cluster holds its default group inside a node group component.
         parent = stack.parent(group)
-        is_default = parent and parent.type == "eks:index:NodeGroupV2"
-        owners = [group.parent, parent.parent] if parent and is_default else [group.parent]
-        for owner in filter(None, map(components.get, owners)):
-            merged[by_urn[group.urn]] = _merged(merged[by_urn[group.urn]], owner)
-            parents.add(owner.urn)
-    return [*merged.values(), *(pool for urn, pool in components.items() if urn not in parents)]
+        # A node group that a program puts under a cluster is not that cluster's default group.
+        if parent and parent.urn in components and (parent.type == MANAGED) == (group.type in aws.NODE_GROUPS):
+            merged[by_urn[group.urn]] = _merged(by_urn[group.urn], components[parent.urn])
+            parents.add(parent.urn)
+    return [
+        *(merged.get(pool, pool) for pool in pools),
+        *(one for urn, one in components.items() if urn not in parents),
+    ]
 
 
 def _components(stack: Stack) -> Iterator[Pool]:
     """Older releases of pulumi-eks register a component without its inputs."""
-    for resource in stack.all("eks:index:ManagedNodeGroup"):
+    for resource in stack.all(MANAGED):
         if resource.inputs:
             pool = aws.node_group(stack, resource, [], unset=1)
             guessed = resource.get("gpu") is True and not resource.get("instanceTypes")

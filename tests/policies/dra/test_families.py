@@ -28,6 +28,7 @@ def test_nebius_is_unconfirmed():
     (found,) = check(*f.nebius(mended=False))
     assert (found.level, found.mandatory) == ("warn", False)
     assert "template.gpuSettings.dra is true" in found.message
+    assert "keep one node (`autoscaling.minNodeCount: 1`)" in found.message
 
 
 @pytest.mark.parametrize(
@@ -176,8 +177,8 @@ def test_a_component_without_a_visible_child(token, inputs, expected):
 
 def test_a_clusters_default_group_is_one_pool():
     cluster = Declared("eks:index:Cluster", "ci", {"instanceType": "g6.xlarge", "minSize": 0})
-    group = Declared("eks:index:NodeGroupV2", "ci", cluster.inputs, parent=cluster)
-    assert levels(cluster, group, f.scaling_group("ci", parent=group, labels={}), usesDra=True) == ["block"]
+    assert levels(cluster, f.scaling_group("ci", parent=cluster, labels={}), usesDra=True) == ["block"]
+    assert levels(cluster, f.node_group("always-on", 1, parent=cluster), usesDra=True) == ["block"]
 
 
 @pytest.mark.parametrize(

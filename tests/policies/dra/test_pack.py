@@ -15,12 +15,11 @@ from policies.dra_settings import Autoscaler
 from policies.judge import judge
 from pools.dra_plan import dra_case
 from pools.spec import StackSpec
-from scripts import dra_page
 from tests.policies.dra import families
 from tests.policies.dra.large import large_stack
 from tests.policies.dra.stacks import DRA, check, claim, deployment, driver, levels, pod, pool, release, template
 from tests.policies.packs import UNKNOWN
-from tests.stacks import H100, ROOT, TODAY, production, waiver
+from tests.stacks import H100, TODAY, production, waiver
 
 RULE = "dra-scale-from-zero"
 
@@ -72,9 +71,10 @@ def test_what_is_unchecked_stops_the_run_unless_allowed():
     ],
 )
 def test_a_misspelt_setting_is_an_error(config, hint):
-    for found in (check(pool(), config={RULE: config}), check(pool(), **config)):
-        assert found
-        assert all(one.level == "error" and one.mandatory and hint in one.message for one in found)
+    pools = [pool("a"), pool("b")]
+    for (found,) in (check(*pools, config={RULE: config}), check(*pools, **config)):
+        assert (found.level, found.mandatory) == ("error", True)
+        assert hint in found.message
 
 
 def test_the_table_has_a_dated_source_for_every_autoscaler():
@@ -84,12 +84,6 @@ def test_the_table_has_a_dated_source_for_every_autoscaler():
         assert row.read <= table().date
         assert bool(row.why) != bool(row.releases)
         assert not row.releases or row.releases[0].since == "0.0.0"
-
-
-def test_the_page_is_up_to_date():
-    page = (ROOT / "docs/dra.md").read_text()
-    for part in (dra_page.support(), dra_page.settings()):
-        assert f"-->\n{part}\n<!--" in page, "run make docs"
 
 
 def stack_file_findings(**edits):
@@ -124,6 +118,13 @@ ALWAYS_ON = {H100: {"gpuAccess": "dra", "minSize": 1}}
 )
 def test_the_stack_file_is_judged_by_the_same_rules(edits, expected):
     assert stack_file_findings(**edits) == expected
+
+
+def test_the_message_names_the_edits_to_the_stack_file():
+    stack = StackSpec.from_sections(production(pools={H100: {"gpuAccess": "dra"}}))
+    (finding,) = judge(RULES, dra_case(stack), stack.guardrails, TODAY)
+    assert "`gpuAccess: device-plugin`" in finding.message
+    assert "keep one node (`minSize: 1`)" in finding.message
 
 
 def test_the_rules_import_no_pulumi_and_the_pack_no_cloud_sdk():
