@@ -81,7 +81,7 @@ class Snapshot(Account):
         version = content.get("formatVersion") if isinstance(content, dict) else None
         if version is None:
             raise UserError(f"{path} is not a snapshot: it has no formatVersion. {RETAKE}")
-        if str(version) != str(FORMAT_VERSION):
+        if version not in (FORMAT_VERSION, str(FORMAT_VERSION)):
             raise UserError(
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. "
                 f"Upgrade kapsule-pools, or write a new one with `poolctl account`."

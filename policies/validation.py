@@ -111,6 +111,8 @@ def _as_text(value: Any) -> Any:
     """`pulumi config set` stores 1 and true unquoted. A decimal may have lost digits, so it is refused."""
     if isinstance(value, float):
         raise ValueError("must be in quotes, or YAML reads it as a number (1.30 becomes 1.3)")
+    if isinstance(value, str):
+        return value.removesuffix(" 00:00:00 +0000 UTC")  # Pulumi's way with an unquoted date
     return json.dumps(value) if isinstance(value, int) else value
 
 

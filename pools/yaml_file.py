@@ -41,9 +41,9 @@ class YamlFile:
             document = loader.construct_document(root) if root else None
         except yaml.MarkedYAMLError as error:
             # The parser's own message quotes the line, which may hold a secret.
-            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            line = error.problem_mark.line if error.problem_mark else 0
             problem = " ".join(filter(None, [error.context, error.problem]))
-            raise UserError(f"{path}{line}: {problem}. Mend the YAML there.") from None
+            raise UserError(f"{path}, line {line + 1}: {problem}. {_cure(content, line)}") from None
         except (yaml.YAMLError, ValueError) as error:
             cause = getattr(error, "reason", "a value does not fit its type")
             raise UserError(f"{path} cannot be read as YAML: {cause}. Save it as UTF-8 text.") from None
@@ -69,7 +69,7 @@ class YamlFile:
                 if not isinstance(key, ScalarNode):
                     raise _problem("a key must be plain text", key)
                 if first := self._lines.get((*path, key.value)):
-                    raise _problem(f"{key.value} is named twice, here and on line {first}; keep one", key)
+                    raise _problem(f"{key.value} is named twice, here and on line {first}", key)
                 key.tag = key.tag if key.tag == TAG + "merge" else TAG + "str"
                 self._lines[*path, key.value] = key.start_mark.line + 1
                 self._index(value, (*path, key.value))
@@ -93,6 +93,15 @@ def _refuse_excess(content: bytes) -> None:
             raise _problem(f"values nest more than {MAX_DEPTH} levels deep", event)
         if values > MAX_VALUES:
             raise _problem(f"there are more than {MAX_VALUES:,} values, counting what aliases stand for", event)
+
+
+def _cure(content: bytes, line: int) -> str:
+    """Some causes cannot be seen in an editor."""
+    nearby = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
+    for character, name in ((b"\t", "tab"), (b"\xc2\xa0", "no-break space")):
+        if character in nearby:
+            return f"There is a {name} on or just above that line: use plain spaces."
+    return "Mend the YAML there."
 
 
 def _problem(problem: str, where: Any) -> yaml.MarkedYAMLError:

@@ -112,3 +112,8 @@ def test_a_typed_spec_narrows_the_kind():
     assert PlatformPoolSpec().min_size == 1
     with pytest.raises(ValueError, match=r"takes H100-\* types"):
         H100PoolSpec(type="L40S-1-48G")
+
+
+def test_a_date_that_is_meant_as_text_comes_back_from_pulumi_as_it_was_typed():
+    pool = {"labels": {"until": "2027-01-31 00:00:00 +0000 UTC"}}
+    assert StackSpec.from_sections(production(pools={L40S: pool})).pools[L40S].labels == {"until": "2027-01-31"}
