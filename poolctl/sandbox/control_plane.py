@@ -36,9 +36,9 @@ API_SERVER = """kube-apiserver --etcd-servers=unix://client:0 --bind-address=127
     --service-account-signing-key-file=key.pem --allow-privileged --enable-priority-and-fairness=false
     --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
 SCHEDULER = "kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0"
-# These two turn a claim template into a claim, and finish the deletion of a namespace.
+# These turn a claim template into a claim, and finish deletions: of a namespace, and the real plugin's of anything.
 CONTROLLERS = """kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
-    --controllers=resourceclaim-controller,namespace-controller"""
+    --controllers=resourceclaim-controller,namespace-controller,garbage-collector-controller"""
 # Ends the program when our end of its standard input closes, even if this process is killed outright.
 TETHER = 'exec 3<&0; (read _ <&3; kill -KILL 0) & exec "$@"'
 

@@ -11,7 +11,15 @@ DRIVER = "gpu.nvidia.com"
 DEVICE_CLASS = {
     "apiVersion": "resource.k8s.io/v1",
     "kind": "DeviceClass",
-    "metadata": {"name": DRIVER},
+    # Marked as the driver release's own, or the real plugin would refuse to install that.
+    "metadata": {
+        "name": DRIVER,
+        "labels": {"app.kubernetes.io/managed-by": "Helm"},
+        "annotations": {
+            "meta.helm.sh/release-name": "dra-driver-nvidia-gpu",
+            "meta.helm.sh/release-namespace": "kube-system",
+        },
+    },
     "spec": {"selectors": [{"cel": {"expression": f"device.driver == '{DRIVER}'"}}]},
 }
 
