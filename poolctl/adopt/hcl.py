@@ -12,7 +12,7 @@ from lark import Token, Tree, UnexpectedInput
 from capacity.errors import UserError
 from capacity.files import read_limited
 
-LIMIT_MIB = 1
+LIMIT_MIB = 0.1  # Real files have a few KiB, and the parser takes many seconds over one MiB.
 MAX_DEPTH = 32
 MAX_TEXT = 10_000  # of one string, which locals could otherwise double without end
 BRACKETS = {"LBRACE": 1, "LSQB": 1, "LPAR": 1, "INTERP_START": 1, "DIRECTIVE_START": 1}

@@ -100,7 +100,7 @@ REFUSED = {
     "is not UTF-8 text": TERRAGRUNT.encode("utf-16"),
     "sets none of the module's inputs": 'include "root" {\n  path = "../root.hcl"\n}\n',
     "nest more than 32 levels": INPUTS + "a = " + "[" * 2000 + "]" * 2000,
-    "is over 1 MiB": INPUTS + "#" * 2**20,
+    "is over 0.1 MiB": INPUTS + "#" * 2**20,
     "in a circle": with_locals("a = local.b\nb = local.a", '"ci"', "local.a"),
     "cluster_name: cannot be resolved": with_locals(
         'a0 = "xx"\n' + "\n".join(f'a{n + 1} = "${{local.a{n}}}${{local.a{n}}}"' for n in range(20)),
