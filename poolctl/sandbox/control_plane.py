@@ -28,13 +28,13 @@ OPENSSL = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noen
 ETCD = """etcd --data-dir=etcd --logger=zap --heartbeat-interval=10 --election-timeout=100
     --listen-client-urls=unix://client:0 --advertise-client-urls=unix://client:0 --listen-peer-urls=unix://peer:0
     --initial-advertise-peer-urls=unix://peer:0 --initial-cluster=default=unix://peer:0"""
-# The two admission plugins would wait for a service account and a kubelet that never come.
+# What is switched off would wait for a service account, a kubelet and a garbage collector that never come.
 API_SERVER = """kube-apiserver --etcd-servers=unix://client:0 --bind-address=127.0.0.1 --secure-port={port}
     --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.32.0.0/20
     --tls-cert-file=certificate.pem --tls-private-key-file=key.pem --token-auth-file=tokens.csv
     --anonymous-auth=false --service-account-issuer=https://sandbox.invalid --service-account-key-file=certificate.pem
     --service-account-signing-key-file=key.pem --allow-privileged --enable-priority-and-fairness=false
-    --disable-admission-plugins=ServiceAccount,TaintNodesByCondition"""
+    --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --enable-garbage-collector=false"""
 SCHEDULER = "kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0"
 # These turn a claim template into a claim, and finish deletions: of a namespace, and the real plugin's of anything.
 CONTROLLERS = """kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0

@@ -12,6 +12,7 @@ import yaml
 
 from poolctl.pack_folders import PACKS
 from poolctl.sandbox import Sandbox
+from tests.stacks import edited
 
 ROOT = Path(__file__).parents[2]
 EMPTY_CHART = Path(__file__).with_name("dra-driver-nvidia-gpu")
@@ -30,9 +31,7 @@ class Box(Sandbox):
     def write_stack(self, config):
         config = {f"kapsule-pools:{key}" if key in OWN_KEYS else key: value for key, value in config.items()}
         if self._real_plugins and "'gpuAccess': 'dra'" in repr(config):  # Helm would download NVIDIA's chart
-            config["kapsule-pools:cluster"] = {"draDriver": {"chart": str(EMPTY_CHART)}} | config[
-                "kapsule-pools:cluster"
-            ]
+            config = edited({"kapsule-pools:cluster": {"draDriver": {"chart": str(EMPTY_CHART)}}}, config)
         (self.project / f"Pulumi.{self.stack}.yaml").write_text(yaml.safe_dump({"config": config}, sort_keys=False))
         self.reload()
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -20,12 +21,15 @@ EDITS = {
             "dra": {"kind": "gpu", "type": "L4-1-24G", "gpuAccess": "dra", "minSize": 1},
             "fixed": {"kind": "cpu", "type": "PRO2-XS", "autoscaling": False, "size": 1, "allowDisruption": True},
         },
+        "workloads": {"train": {"pool": "dra", "gpus": 1, "sharedClaim": "shared", "namespace": "ml"}},
         "guardrails": {"budget": {"idleMonthly": 9000, "peakMonthly": 90000}},
     },
     "change nothing": {},
     "update in place": {
         "cluster": {
             "description": "CI",
+            "admission": "deny",
+            "draDriver": {"driverRoot": "/"},
             "allowedIps": ["198.51.100.0/24", {"scalewayRanges": True, "description": "runners"}],
             "maintenanceWindow": {"day": "monday", "hour": 0},
             "autoscaler": {"scaleDownUnneededTime": "5m", "scaleDownUtilizationThreshold": 0.25},
@@ -49,8 +53,9 @@ EDITS = {
             "ci-compile-cpu": {"taints": []},
         },
     },
-    "replace and remove pools": {
-        "pools": {"fixed": {"type": "PRO2-XXS"}, "ci-compile-cpu": {"rootVolumeGb": 50}, "ci-training-h100": None}
+    "replace and remove": {
+        "workloads": {"train": {"sharedClaim": "other"}},
+        "pools": {"fixed": {"type": "PRO2-XXS"}, "ci-compile-cpu": {"rootVolumeGb": 50}, "ci-training-h100": None},
     },
     "upgrade the control plane": {"cluster": {"version": "1.36", "upgradePools": False}},
     "upgrade one pool": {"pools": {"fixed": {"version": "1.36.5"}}},
@@ -95,7 +100,8 @@ def test_the_stand_ins_do_what_the_real_plugins_do(boxes):
     differences = []
 
     def compare(moment, *arguments):
-        stand_in, real = (outcome(box, *arguments) for box in boxes)
+        with ThreadPoolExecutor() as threads:
+            stand_in, real = threads.map(lambda box: outcome(box, *arguments), boxes)
         for aspect in real:
             differences.extend(f"{moment}, stand-in only: {it}" for it in stand_in[aspect] - real[aspect])
             differences.extend(f"{moment}, real only: {it}" for it in real[aspect] - stand_in[aspect])

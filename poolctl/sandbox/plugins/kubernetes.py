@@ -77,7 +77,7 @@ def _id(inputs: Properties) -> str:
 
 def _replacing(resource: Resource) -> list[str]:
     moved = ["metadata", "name", "namespace"] if _id(resource.old_inputs) != _id(resource.inputs) else []
-    immutable = resource.token.endswith((":ResourceClaim", ":ResourceClaimTemplate", ":Job", ":Pod"))
+    immutable = resource.token.endswith((":Job", ":Pod"))  # the real provider does not know that claims are too
     return [*moved, "spec"] if immutable else moved
 
 
