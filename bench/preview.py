@@ -35,7 +35,9 @@ def results(scratch: Path) -> Iterator[Result]:
         resources = _bring_up(ours)
         recorded = {
             "pools": [each["inputs"] for each in resources if each["type"] == POOL],
-            "manifests": [(each["type"], each["inputs"]) for each in resources if each["type"].startswith("kubernetes:")],
+            "manifests": [
+                (each["type"], each["inputs"]) for each in resources if each["type"].startswith("kubernetes:")
+            ],
         }
         (project / "resources.json").write_text(json.dumps(recorded))
         with Sandbox(scratch / "theirs", project) as bare:

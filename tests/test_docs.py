@@ -1,11 +1,17 @@
-"""The manual stays true: generated parts are fresh, links lead somewhere, and stack examples are valid."""
+"""The manual stays true: generated parts are fresh, links lead somewhere, and examples work."""
 
+import json
 import re
 
 import pytest
+import yaml
 
+from policies.pack_settings import pack_settings
+from poolctl.sandbox.cloud import Cloud
+from pools.spec import StackSpec
 from scripts.generate import generated
-from tests.stacks import ROOT
+from tests.mocked import run
+from tests.stacks import ROOT, production
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -31,3 +37,33 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def examples(language, holding=""):
+    fence = rf"^ *```{language}\n(.*?)^ *```"
+    blocks = [each for page in PAGES for each in re.findall(fence, page.read_text(encoding="utf-8"), re.S | re.M)]
+    assert (found := [block for block in blocks if holding in block])
+    return found
+
+
+def test_stack_examples_are_valid():
+    for block in examples("yaml", "kapsule-pools:"):
+        sections = {key.removeprefix("kapsule-pools:"): value for key, value in yaml.safe_load(block).items()}
+        assert StackSpec.from_sections(production(**sections)) != StackSpec.from_sections(production())
+
+
+def test_pack_config_examples_are_valid():
+    for block in examples("json"):
+        for policy, config in json.loads(block).items():
+            assert pack_settings({}, policy, config).guardrails.model_fields_set
+
+
+def test_the_scenario_example_opens(tmp_path):
+    (block,) = examples("yaml", "extends:")
+    (file := tmp_path / "scenario.yaml").write_text(block)
+    assert Cloud.open(scenario=str(file)).pool("gpu")["status"] == "ready"
+
+
+def test_program_examples_declare_pools():
+    for block in examples("python"):
+        assert "Pool:platform" in run(lambda block=block: exec(block, {}))

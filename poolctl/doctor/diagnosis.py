@@ -15,7 +15,7 @@ LOCKED = "Scaleway locks resources for an unpaid invoice or an abuse report: see
 
 def diagnose(chart: Chart) -> list[Symptom]:
     """Problems first."""
-    checks = (_failed_nodes, _overdue_nodes, _status, _quota, _parked)
+    checks = (_failed_nodes, _overdue_nodes, _status, _quota, _below_minimum, _parked)
     symptoms = [
         *_cluster(chart),
         *(symptom for state in chart.states for check in checks for symptom in check(chart, state)),
@@ -133,6 +133,19 @@ def _quota(chart: Chart, state: PoolState) -> Iterator[Symptom]:
     yield Symptom(
         "warn" if is_tolerable else "problem", "quota", pool.name, message, blocks, f"{mend} {raise_it}", "quota"
     )
+
+
+def _below_minimum(chart: Chart, state: PoolState) -> Iterator[Symptom]:
+    pool = state.pool
+    if pool.autoscaling and pool.status == "ready" and pool.size < pool.min_size:
+        yield Symptom(
+            "problem",
+            "below-minimum",
+            pool.name,
+            f"Pool {pool.name} has a size of {pool.size}, and a minimum of {pool.min_size}.",
+            "An autoscaler does not raise a pool to its minimum, and cannot wake an empty DRA pool.",
+            f"Run `scw k8s pool update {pool.id} size={pool.min_size} region={chart.cluster.region}`.",
+        )
 
 
 def _parked(chart: Chart, state: PoolState) -> Iterator[Symptom]:

@@ -15,7 +15,8 @@ def disruptive_change(change: Change) -> Iterator[Finding]:
     """An edit must not replace the cluster, nor replace, drain or remove a pool with running nodes.
 
     A named pool is deleted before its replacement is created. Running jobs die, and if the new type is out of
-    stock, no pool is left. `allowDisruption: true` on a pool lets the edit through.
+    stock, no pool is left. `allowDisruption: true` on a pool lets the edit through. The program also refuses to
+    create a cluster, pool, network or gateway that exists already and is not in its state.
     """
     if mix_ups := list(identity.of_cluster(change)):
         yield from mix_ups

@@ -28,7 +28,8 @@ def of_cluster(change: Change) -> Iterator[Finding]:
             "block",
             f"A cluster named {live.name} is running ({live.region}/{live.id}), and this stack's state does not hold "
             "it, so `up` would create a second one. Check that you are logged in to the right backend and stack. To "
-            f"take the cluster over, run `poolctl adopt --cluster {live.name}`; to make another, change the name.",
+            f"take the cluster over, run `poolctl adopt --cluster {live.name}`; to make another, change the name. "
+            f"If an interrupted `up` created it, set cluster.importId to {live.region}/{live.id}.",
             "name",
         )
 

@@ -119,3 +119,9 @@ def test_another_cluster_is_not_held_to_the_stack_file(api, cloud):
     assert result.code == 0
     assert "0 warnings" in result.out
     assert "Drift was not checked" in result.out
+
+
+def test_a_pool_that_stayed_below_a_raised_minimum_is_a_problem(api, cloud):
+    cloud.pool(L40S)["min_size"] = 1
+    code, found = examine()
+    assert (code, "size=1" in found["problem", "below-minimum", L40S]["mend"]) == (1, True)

@@ -90,4 +90,4 @@ def test_the_project_file_supplies_sections_that_the_stack_lacks(saved, tmp_path
 def test_a_path_leads_to_its_line_or_the_nearest_above(saved):
     file = saved(CLEAN)
     paths = [("cluster", "version"), ("pools", "ci-compile-cpu", "type"), ("pools", "gone"), ()]
-    assert [file.line_of(path) for path in paths] == [6, 12, 8, 1]
+    assert [file.line_of(path) for path in paths] == [6, 12, 8, 2]

@@ -10,6 +10,9 @@ from policies.adapters.scaleway import POOLS
 from policies.dra.kapsule import on_kapsule
 from policies.model.dra import Pool
 
+# It creates a pool at its minimum. The size of 0 that it sends for an imported one only avoids an update.
+OWN_COMPONENT = "kapsule-pools:index:Pool$"
+
 
 def pools(stack: Stack) -> Iterator[Pool]:
     for resource in stack.all(*POOLS):
@@ -23,6 +26,8 @@ def pools(stack: Stack) -> Iterator[Pool]:
         size = size_of(resource, resource.inputs, "minSize", "size", "maxSize", unset=int(start != 0))
         autoscaled = switch(resource.get("autoscaling"))
         size = replace(size, autoscaled=autoscaled, maximum=start if autoscaled is False else size.maximum)
+        if OWN_COMPONENT in resource.urn:
+            size = replace(size, initial=size.minimum)
         pool = nodes.pool(resource, resource.get("name"), "scaleway", size)
         pool = on_kapsule(pool, type_name(text(resource.get("nodeType"))))
         yield replace(pool, cluster=stack.cluster_of_pool(resource, "clusterId"))

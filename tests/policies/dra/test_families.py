@@ -72,6 +72,14 @@ def test_scaleways_older_token_is_read_too():
     assert levels(older) == ["block"]
 
 
+def test_a_pool_that_our_own_program_imported_passes_at_a_minimum_of_one():
+    class Imported(Declared):
+        urn = "urn:pulumi:test::test::kapsule-pools:index:Pool$scaleway:kubernetes/pool:Pool::gpu"
+
+    held = pool(labels=DRA, size=0, minSize=1)
+    assert levels(Imported(held.type, held.name, held.inputs), rule=RULE) == []
+
+
 def test_an_ignored_initial_size_does_not_block_the_cure():
     mended = pool(labels=DRA, size=0, minSize=1)
     mended.ignore_changes = ("size",)
