@@ -53,9 +53,12 @@ def results(scratch: Path) -> Iterator[Result]:
 
 
 def _bring_up(sandbox: Sandbox) -> list[dict[str, Any]]:
+    # Python starts as it does for users, without the sandbox's short cuts.
+    sandbox.environment |= {"PYTHONPATH": "", "PULUMI_PYTHON_CMD": sys.executable}
     _pulumi(sandbox, "up", "--yes", "--skip-preview")
     state = json.loads(_pulumi(sandbox, "stack", "export"))
-    return [resource for resource in state["deployment"]["resources"] if resource.get("custom")]
+    custom = [resource for resource in state["deployment"]["resources"] if resource.get("custom")]
+    return [resource for resource in custom if resource["type"] != "pulumi:providers:pulumi"]  # It reads the state.
 
 
 def _pulumi(sandbox: Sandbox, *words: str) -> str:

@@ -1,6 +1,7 @@
 """The Kapsule clusters and pools that a stack asks for."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from capacity.records import Taint
@@ -59,3 +60,8 @@ class Plan:
     dropped: frozenset[str] = frozenset()  # names of pools that the stack removes
     # The ids of all that the stack's state holds. None where there is no state to read.
     owned: frozenset[str] | None = None
+
+    @cached_property
+    def one_pool_of_each_type(self) -> list[PoolPlan]:
+        """The first, of those that can have a node."""
+        return list({(pool.type, pool.zone): pool for pool in reversed(self.pools) if pool.most}.values())

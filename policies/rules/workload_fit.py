@@ -44,11 +44,8 @@ def _cure(case: Case, pool: PoolPlan, need: Need) -> str:
     reserve = case.guardrails.node_reserve
     pools = [
         (preference(need, type), other.name)
-        for other in case.plan.pools
-        if other.most
-        and not other.unknown
-        and (type := case.instance_type(other))
-        and not shortfalls(need, type, reserve)
+        for other in case.plan.one_pool_of_each_type
+        if (type := case.instance_type(other)) and not shortfalls(need, type, reserve)
     ]
     if pools:
         return f"Move it to pool {min(pools)[1]}, or lower its request."
