@@ -12,6 +12,7 @@ from unittest.mock import patch
 from bench.measure import Result, medians, timed
 from capacity.live import LiveAccount
 from capacity.snapshot import Snapshot, take_snapshot
+from capacity.startup import collect_garbage_seldom
 from policies.adapters.dra import DraAdapter
 from policies.dra.rules import RULES
 from policies.pack import Pack
@@ -28,6 +29,7 @@ Job = Callable[[], object]
 
 
 def results(scratch: Path) -> Iterator[Result]:
+    collect_garbage_seldom()  # as poolctl and the packs do
     yield _compare("check at 500 pools, against 50", _check(scratch, 500), _check(scratch, 50))
     yield _compare("the dra pack at 5,000 resources, against 500", _pack(5000), _pack(500))
 

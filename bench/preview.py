@@ -15,7 +15,7 @@ from poolctl.pack_folders import write_packs
 from poolctl.sandbox import Sandbox
 from pools.ownership import POOL
 
-RUNS = 15
+RUNS = 11
 EMPTY_PACK = """
 from pulumi_policy import PolicyPack, ResourceValidationPolicy
 
@@ -43,18 +43,23 @@ def results(scratch: Path) -> Iterator[Result]:
         with Sandbox(scratch / "theirs", project) as bare:
             if Counter(each["type"] for each in _bring_up(bare)) != Counter(each["type"] for each in resources):
                 sys.exit("The bare program no longer declares the same resources.")
-            guarded, unguarded = medians(
-                RUNS,
+            previews = (
                 partial(timed, partial(_pulumi, ours, "preview", *ours.pack_arguments())),
                 partial(timed, partial(_pulumi, bare, "preview", *empty_packs)),
             )
-    measured = f"{guarded / unguarded:.2f} times ({guarded:.2f} s against {unguarded:.2f} s)"
-    yield Result("preview with both packs, against bare", measured, "at most 1.15", guarded / unguarded <= 1.15)
+            tuned = medians(RUNS, *previews)
+            for sandbox in (ours, bare):  # Python starts as it does for users, without the sandbox's short cuts.
+                sandbox.environment |= {"PYTHONPATH": "", "PULUMI_PYTHON_CMD": sys.executable}
+            usual = medians(RUNS, *previews)
+    measured = f"{_ratio(*usual)}; with the sandbox's short cuts on both sides, {_ratio(*tuned)}"
+    yield Result("preview with both packs, against bare", measured, "at most 1.15", usual[0] / usual[1] <= 1.15)
+
+
+def _ratio(guarded: float, bare: float) -> str:
+    return f"{guarded / bare:.2f} times ({guarded:.2f} s against {bare:.2f} s)"
 
 
 def _bring_up(sandbox: Sandbox) -> list[dict[str, Any]]:
-    # Python starts as it does for users, without the sandbox's short cuts.
-    sandbox.environment |= {"PYTHONPATH": "", "PULUMI_PYTHON_CMD": sys.executable}
     _pulumi(sandbox, "up", "--yes", "--skip-preview")
     state = json.loads(_pulumi(sandbox, "stack", "export"))
     custom = [resource for resource in state["deployment"]["resources"] if resource.get("custom")]

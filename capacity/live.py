@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from capacity.account import Account
 from capacity.background import start
 from capacity.calls import Calls
-from capacity.credentials import find_client
+from capacity.credentials import SETTINGS, find_client
 from capacity.errors import Unavailable
 from capacity.names import zones_of
 from capacity.records import (
@@ -30,6 +30,9 @@ from capacity.records import (
 
 # For one fact, with its pages and retries. A timeout alone does not end a reply that trickles in.
 DEADLINE_SECONDS = 20
+
+# The keys of the provider's config that `LiveAccount` reads.
+PROVIDER_KEYS = ("profile", *(key for _, _, key in SETTINGS))
 
 T = TypeVar("T")
 

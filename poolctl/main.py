@@ -6,6 +6,7 @@ from importlib import import_module
 import typer
 
 from capacity.errors import UserError
+from capacity.startup import collect_garbage_seldom
 from capacity.text import printable
 
 COMMANDS = ("check", "account", "gpus", "doctor", "cost", "fit", "adopt", "init", "packs", "sandbox")
@@ -20,6 +21,7 @@ def check_gpu_availability() -> None:
 
 
 def _run(arguments: list[str]) -> None:
+    collect_garbage_seldom()
     try:
         _application(arguments)(arguments, prog_name="poolctl")
     except UserError as error:

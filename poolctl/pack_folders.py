@@ -27,4 +27,4 @@ def is_free_for(pack: str, folder: Path) -> bool:
     names = {entry.name for entry in folder.iterdir()} - {"__pycache__"} if folder.exists() else set()
     if names != {"PulumiPolicy.yaml", "__main__.py"}:
         return not names
-    return f"from policies.{pack}.rules import RULES".encode() in (folder / "__main__.py").read_bytes()
+    return f"from policies.{pack} import serve".encode() in (folder / "__main__.py").read_bytes()

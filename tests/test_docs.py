@@ -42,7 +42,8 @@ def test_the_readme_lists_every_page():
 def examples(language, holding=""):
     fence = rf"^ *```{language}\n(.*?)^ *```"
     blocks = [each for page in PAGES for each in re.findall(fence, page.read_text(encoding="utf-8"), re.S | re.M)]
-    assert (found := [block for block in blocks if holding in block])
+    found = [block for block in blocks if holding in block]
+    assert found
     return found
 
 

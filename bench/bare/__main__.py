@@ -1,4 +1,4 @@
-"""The production stack's resources, with no spec, rule or component. Their inputs come from the real program's state."""
+"""The production stack's resources, with no spec, rule or component. Inputs come from the real program's state."""
 
 import json
 from pathlib import Path

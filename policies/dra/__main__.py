@@ -1,5 +1,3 @@
-from policies.adapters.dra import DraAdapter
-from policies.dra.rules import RULES
-from policies.pack import Pack
+from policies.dra import serve
 
-Pack(RULES, DraAdapter()).serve("dra")
+serve()

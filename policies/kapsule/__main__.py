@@ -1,5 +1,3 @@
-from policies.adapters.kapsule import KapsuleAdapter
-from policies.kapsule.rules import RULES
-from policies.pack import Pack
+from policies.kapsule import serve
 
-Pack(RULES, KapsuleAdapter()).serve("kapsule")
+serve()

@@ -1,5 +1,6 @@
 """The variables of a command in the sandbox. None leads to a real backend, account or cluster."""
 
+import inspect
 import os
 import shlex
 import sys
@@ -7,6 +8,7 @@ import sysconfig
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from capacity import startup
 from poolctl.sandbox import plugins
 from poolctl.sandbox.folder import secret, write
 from poolctl.sandbox.tools import cache
@@ -20,8 +22,7 @@ PYTHON_WITHOUT_PLUGIN_DISCOVERY = """#!/bin/sh
 [ "$1 $2 $3" = "-m pip list" ] && echo [] && exit
 exec {python} "$@"
 """
-# Collecting garbage while the SDKs load, and again on exit, is a third of what a short run costs.
-SITE_CUSTOMIZE = "import atexit, gc\ngc.set_threshold(200_000)\natexit.register(gc.freeze)\n"
+SITE_CUSTOMIZE = f"{inspect.getsource(startup)}\ncollect_garbage_seldom()\n"
 
 
 def prepare(folder: Path, scaleway: Mapping[str, str], tools: Sequence[Path], real: bool) -> dict[str, str]:

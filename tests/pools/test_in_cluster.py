@@ -21,7 +21,7 @@ from poolctl.sandbox.cloud.wire import Refusal
 from pools.in_cluster import component, dra, expander, survey
 from pools.in_cluster.manifests import address
 from pools.ownership import Owned
-from pools.program import declare
+from pools.resources import declare
 from pools.spec import StackSpec
 from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, ROOT, bring_up, production
 
@@ -104,7 +104,7 @@ def test_the_settings_decide_what_is_declared(api, edits, kinds):
 def test_in_cluster_false_neither_declares_nor_loads_anything_of_kubernetes():
     program = """if True:
         import sys, pulumi
-        from pools.program import declare
+        from pools.resources import declare
         from pools.spec import StackSpec
         from tests.stacks import production
         class Mocks(pulumi.runtime.Mocks):

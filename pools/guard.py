@@ -1,0 +1,37 @@
+"""The program's door: every rule, with what the state holds."""
+
+from datetime import UTC, datetime
+
+import pulumi
+
+from capacity.errors import UserError
+from capacity.live import LiveAccount
+from policies.findings import Finding
+from policies.judge import judge, stops_the_run
+from pools import report
+from pools.leftovers import leftovers
+from pools.ownership import Owned
+from pools.preflight import check_stack
+from pools.spec import StackSpec
+
+
+def examine(stack: StackSpec, account: LiveAccount, owned: Owned) -> list[Finding]:
+    today = datetime.now(UTC).date()
+    findings = check_stack(stack, account, today, owned)
+    if not any(stops_the_run(finding, stack.guardrails) for finding in findings):
+        findings += judge([leftovers], (stack.cluster, account, owned), stack.guardrails, today)
+    return findings
+
+
+def enforce(findings: list[Finding], stack: StackSpec, source: str) -> None:
+    stops = []
+    for finding in report.in_reading_order(findings):
+        if stops_the_run(finding, stack.guardrails):
+            stops.append(finding)
+        else:
+            pulumi.log.warn(report.line(finding))
+    summary = f"{report.tally(findings)}. Facts: {source}."
+    if stops:
+        way_out = [report.UNCHECKED] if any(finding.level == "unchecked" for finding in stops) else []
+        raise UserError("\n".join([f"Refused, and nothing was changed: {summary}", *map(report.line, stops), *way_out]))
+    pulumi.log.info(f"Checked the stack: {summary}")
