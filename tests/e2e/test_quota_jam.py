@@ -11,7 +11,7 @@ def cure(box, config):
     assert box.run("poolctl", "doctor").returncode == 0
     config = config | {POOLS: config[POOLS] | printed_edit(fixed.output)}
     box.write_stack(config)
-    for command in (["up"], ["refresh", "--expect-no-changes"]):
+    for command in (["up"], ["up", "--refresh", "--skip-preview", "--expect-no-changes"]):
         result = box.pulumi(*command)
         assert result.returncode == 0, result.output
     assert set(box.cloud.nodes) == ready

@@ -56,6 +56,13 @@ def test_an_import_takes_unread_inputs_for_edits_unless_they_are_zero(cluster, p
     assert imported.diff(upgradePools=False).changed == []
 
 
+def test_a_refresh_forgets_the_inputs_that_an_import_did_not_record(pool):
+    imported = Managed(POOL, pool.inputs, pool.id)
+    for managed, lost in ((pool, set()), (imported, {"size", "waitForPoolReady"})):
+        inputs, _ = managed.provider.read(managed.edited({}))
+        assert managed.inputs.keys() - inputs.keys() == lost
+
+
 def test_a_minimum_of_zero_is_lost_on_a_pool_that_starts_with_nodes(pool):
     assert Managed(POOL, pool.inputs | {"name": "other", "minSize": 0}).diff().changed == ["minSize"]
 

@@ -64,7 +64,9 @@ class Provider:
             return None
         inputs = resource.inputs or {key: live[key] for key in _kind(resource).inputs if live.get(key)}
         drifted = {key: live[key] for key in inputs if key in live and not _same(key, inputs[key], live[key])}
-        return inputs | drifted, _outputs(resource.state | live | {"id": resource.id})
+        state = resource.state | live | {"id": resource.id}
+        unrecorded = inputs.keys() - state.keys() - {"__defaults"}
+        return {key: value for key, value in (inputs | drifted).items() if key not in unrecorded}, _outputs(state)
 
     def delete(self, resource: Resource) -> None:
         self._calls(resource).remove(resource.state)
