@@ -1,11 +1,22 @@
 """What holds for this project's sections of the stack config, whether the engine or a file supplies them."""
 
 import json
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any
 
 from capacity.errors import UserError
 
 NAMESPACE = "kapsule-pools"
+SECTIONS = ("cluster", "pools", "workloads", "guardrails")
+
+
+def refuse_near_misses(keys: Iterable[str]) -> None:
+    """Pulumi ignores a section under a misspelt namespace, and a budget that is ignored passes everything."""
+    for key in keys:
+        namespace, _, section = key.rpartition(":")
+        if namespace != NAMESPACE and section in SECTIONS and get_close_matches(namespace.lower(), [NAMESPACE], 1, 0.7):
+            raise UserError(f"The config key {key} would be ignored. Write it as {NAMESPACE}:{section}.")
 
 
 def parse_section(text: str) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -48,11 +48,12 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _prepare(cls, data: Any) -> Any:
+    def _prepare(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, Mapping):
             return data
         aliases = [field.alias or name for name, field in cls.model_fields.items()]
-        known = {*aliases, *cls.model_fields}
+        # Python code may use the fields' own names. Files, which come with a context, may not.
+        known = {*aliases, *(cls.model_fields if info.context is None else ())}
         # A key with nothing after it is what is left when its entries are commented out.
         return {
             str(key): value if key in known else _ValidKeys(aliases)
@@ -66,7 +67,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 
 def validate(model: type[SettingsT], data: object, where: str, context: object = None) -> SettingsT:
     try:
-        return model.model_validate(data, context=context)
+        return model.model_validate(data, context=context or {}, by_name=False)
     except ValidationError as error:
         # A default that follows from a wrong value is no mistake of its own.
         errors = [details for details in error.errors() if details["type"] != "default_factory_not_called"]

@@ -1,7 +1,9 @@
 """The entry points: pick the command, run it, and turn known failures into one message and exit 2."""
 
+import io
 import sys
 from importlib import import_module
+from typing import Any, TextIO
 
 import typer
 
@@ -22,11 +24,26 @@ def check_gpu_availability() -> None:
 
 def _run(arguments: list[str]) -> None:
     collect_garbage_seldom()
+    if sys.stdout and sys.stdout is sys.__stdout__:
+        sys.stdout, sys.stderr = _patient(sys.stdout), _patient(sys.stderr)
     try:
         _application(arguments)(arguments, prog_name="poolctl")
-    except UserError as error:
+    except (UserError, OSError) as error:
         print("error: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(2)
+
+
+class _Pipe(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:  # A reader such as `head` has seen enough. The exit code is still the verdict.
+            return len(data)
+
+
+def _patient(stream: TextIO) -> TextIO:
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(pipe, "utf-8", "backslashreplace", line_buffering=True)
 
 
 def _application(arguments: list[str]) -> typer.Typer:

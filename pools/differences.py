@@ -33,6 +33,7 @@ def pool_differences(name: str, pool: PoolSpec, cluster: ClusterSpec, live: Live
             "rootVolumeType": (live.root_volume_type, pool.root_volume_type),
             "rootVolumeGb": ((live.root_volume_size or 0) // GB, pool.root_volume_gb),
             "publicIpDisabled": (live.public_ip_disabled, pool.is_private_in(cluster)),
+            "the container runtime": (live.container_runtime, "containerd"),
             "placementGroupId": (live.placement_group_id or None, _bare(pool.placement_group_id)),
         },
         in_place={

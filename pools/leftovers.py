@@ -6,14 +6,9 @@ from capacity.live import LiveAccount
 from capacity.names import bare_id
 from capacity.records import NetworkPart
 from policies.findings import Finding, rule
-from pools.ownership import VPC, Owned
+from pools.ownership import ADDRESS, ATTACHMENT, GATEWAY, NETWORK, VPC, Owned
 from pools.spec import ClusterSpec
 from pools.spec.network import VpcSpec
-
-NETWORK = "scaleway:network/privateNetwork:PrivateNetwork"
-ADDRESS = "scaleway:network/publicGatewayIp:PublicGatewayIp"
-GATEWAY = "scaleway:network/publicGateway:PublicGateway"
-ATTACHMENT = "scaleway:network/gatewayNetwork:GatewayNetwork"
 
 
 @rule("disruptive-change", scope="stack")
@@ -23,10 +18,9 @@ def leftovers(case: tuple[ClusterSpec, LiveAccount, Owned]) -> Iterator[Finding]
     Scaleway lets names repeat, so `up` would make a second VPC, network or gateway and leave the first behind.
     """
     cluster, account, owned = case
-    held = {type: id for (type, _), id in owned.resources.items()}
     region, spec, vpc = cluster.region, cluster.network, cluster.network.vpc or VpcSpec()
-    vpc_id = bare_id(spec.vpc_id or held.get(VPC) or vpc.import_id or "")
-    network_id = bare_id(held.get(NETWORK) or spec.import_id or "")
+    vpc_id = bare_id(spec.vpc_id) if spec.vpc_id else owned.in_effect(VPC, vpc.import_id)
+    network_id = owned.in_effect(NETWORK, spec.import_id)
     if not vpc_id:
         for part in account.network_parts("vpcs", region):
             if part.name == (vpc.name or cluster.name):
@@ -38,8 +32,8 @@ def leftovers(case: tuple[ClusterSpec, LiveAccount, Owned]) -> Iterator[Finding]
     if not (gateway := cluster.declared_gateway):
         return
     zone = gateway.zone or cluster.zone
-    address_id = bare_id(held.get(ADDRESS) or gateway.ip_import_id or "")
-    gateway_id = bare_id(held.get(GATEWAY) or gateway.import_id or "")
+    address_id = owned.in_effect(ADDRESS, gateway.ip_import_id)
+    gateway_id = owned.in_effect(GATEWAY, gateway.import_id)
     if not address_id:
         # An address has no name, so it may well be somebody else's.
         if unused := [f"{zone}/{part.id}" for part in account.network_parts("ips", zone) if not part.gateway_id]:
@@ -52,7 +46,7 @@ def leftovers(case: tuple[ClusterSpec, LiveAccount, Owned]) -> Iterator[Finding]
         for part in account.network_parts("gateways", zone):
             if part.name == (gateway.name or cluster.name):
                 yield _found(f"A Public Gateway named {part.name}", "gateway.importId", zone, part)
-    elif ATTACHMENT not in held and not gateway.attachment_import_id:
+    elif not owned.in_effect(ATTACHMENT, gateway.attachment_import_id):
         for part in account.network_parts("gateway_networks", zone):
             if (part.gateway_id, part.private_network_id) == (gateway_id, network_id):
                 yield _found("The gateway's link to the network", "gateway.attachmentImportId", zone, part)

@@ -59,7 +59,9 @@ def plan_of(stack: StackSpec, owned: Owned | None = None) -> Plan:
             pool.upgrade_policy.max_surge,
             pool.is_private_in(spec),
             tuple(pool.node_taints),
-            pool.root_volume_gb if pool.root_volume_type == "l_ssd" else None,
+            pool.root_volume_type,
+            pool.root_volume_gb,
+            bare_id(pool.placement_group_id) if pool.placement_group_id else None,
         )
         for name, pool in stack.enabled_pools.items()
     ]

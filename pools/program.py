@@ -1,5 +1,7 @@
 """The Pulumi program: read the stack config, run the rules, and only then declare anything."""
 
+from pathlib import Path
+
 import pulumi
 
 from capacity.background import start
@@ -8,6 +10,7 @@ from capacity.startup import collect_garbage_seldom
 from capacity.text import printable
 from policies import stack_config
 from pools.spec import StackSpec
+from pools.stack_file import StackFile
 from pools.state import import_only_once, read_owned
 from pools.unread_inputs import hold_unread_inputs
 
@@ -15,6 +18,9 @@ from pools.unread_inputs import hold_unread_inputs
 def main() -> None:
     collect_garbage_seldom()
     try:
+        # The engine hands over what is under `config:` and says nothing of the rest.
+        if (file := Path(f"Pulumi.{pulumi.get_stack()}.yaml")).is_file():
+            StackFile(file).refuse_misplaced_sections()
         _run(StackSpec.from_sections(stack_config.sections()))
     except UserError as error:
         # Never log and return: the engine reads a clean exit as "delete the rest".

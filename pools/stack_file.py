@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from capacity.errors import UserError
-from policies.sections import NAMESPACE, parse_section, secret_section
+from policies.sections import NAMESPACE, SECTIONS, parse_section, refuse_near_misses, secret_section
 from pools.spec import StackSpec
 from pools.yaml_file import YamlFile
 
@@ -30,12 +30,24 @@ class StackFile:
 
     @cached_property
     def spec(self) -> StackSpec:
+        self.refuse_misplaced_sections()
         sections = self._namespace(NAMESPACE)
         for name, value in sections.items():
             if _holds_secret(value):
                 raise secret_section(name)
         parsed = {name: parse_section(value) if isinstance(value, str) else value for name, value in sections.items()}
         return StackSpec.from_sections(parsed, str(self.path))
+
+    def refuse_misplaced_sections(self) -> None:
+        """Those that Pulumi would drop in silence."""
+        for key in self._file.document:
+            if key in SECTIONS or key.startswith(f"{NAMESPACE}:"):
+                where = f"{self.path}, line {self._file.line_of((key,))}"
+                raise UserError(f"{where}: {key} is outside `config:`, so it would be ignored. Indent it.")
+        refuse_near_misses(self._config)
+        for name in SECTIONS:
+            if f"{self._project_name}:{name}" in self._config and f"{NAMESPACE}:{name}" not in self._config:
+                raise UserError(f"{self.path}: {name} would be ignored in this project. Write {NAMESPACE}:{name}.")
 
     @property
     def provider_config(self) -> dict[str, str]:

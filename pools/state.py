@@ -1,20 +1,11 @@
 """Asks the engine what the stack owns. Stack outputs would not do: an `up` that is killed writes none."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
-
 import pulumi
 
 from pools.ownership import Owned
 
 
-@dataclass(frozen=True)
-class State(Owned):
-    outputs: Mapping[tuple[str, str], Mapping[str, Any]]  # by type and logical name
-
-
-def read_owned() -> State:
+def read_owned() -> Owned:
     stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
     # The engine saves the state as it registers the root resource, and a file backend cannot be read during that.
     root = pulumi.runtime.get_root_resource()
@@ -25,7 +16,7 @@ def read_owned() -> State:
         for urn, resource in resources.items()
         if resource["type"].startswith("scaleway:")
     }
-    return State({key: values["id"] for key, values in outputs.items()}, outputs)
+    return Owned({key: values["id"] for key, values in outputs.items()}, outputs)
 
 
 def import_only_once(owned: Owned) -> None:

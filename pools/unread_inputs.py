@@ -15,12 +15,11 @@ from capacity.errors import Unavailable
 from capacity.names import bare_id
 from capacity.records import LiveCluster, LivePool
 from pools.differences import pool_differences
-from pools.ownership import CLUSTER, POOL
+from pools.ownership import CLUSTER, POOL, Owned
 from pools.spec import StackSpec
-from pools.state import State
 
 
-def hold_unread_inputs(stack: StackSpec, account: Account, state: State) -> None:
+def hold_unread_inputs(stack: StackSpec, account: Account, state: Owned) -> None:
     region, _, id = (state.cluster or stack.cluster.import_id or "").partition("/")
     try:
         if not id or not (cluster := account.cluster_with_id(region, id)):
@@ -58,8 +57,11 @@ def pool_inputs(stack: StackSpec, name: str, live: LivePool, recorded: Mapping[s
     differences = pool_differences(name, pool, stack.cluster, live)
     if any(difference.replaces for difference in differences):
         return {}
+    # Given no version, the provider upgrades a pool on any update if the state shows it behind its control plane.
+    known = recorded.get("version") or live.version
+    version = {"version": known} if not pool.version and (differences or known == live.version) else {}
     if differences:
         # The provider fails an update that leaves a pool in `warning`, which would block the cure.
-        return {"wait_for_pool_ready": live.status == "ready"}
+        return version | {"wait_for_pool_ready": live.status == "ready"}
     size = {"size": int(recorded.get("size") or 0)} if pool.autoscaling else {}
-    return size | {"wait_for_pool_ready": bool(recorded.get("waitForPoolReady"))}
+    return version | size | {"wait_for_pool_ready": bool(recorded.get("waitForPoolReady"))}

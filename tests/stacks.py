@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 
 from capacity.live import LiveAccount
-from pools.ownership import CLUSTER, POOL, VPC, Owned
+from pools.ownership import ADDRESS, ATTACHMENT, CLUSTER, GATEWAY, NETWORK, POOL, VPC, Owned
 from pools.preflight import check_stack
 from pools.spec import StackSpec
 from pools.stack_file import load_yaml
@@ -52,12 +52,16 @@ def bring_up(cloud, sections):
     owned = {
         (CLUSTER, "cluster"): cluster["id"],
         (VPC, "cluster-network"): network["vpc_id"],
-        ("network", "cluster-network"): network["id"],
+        (NETWORK, "cluster-network"): network["id"],
     }
     if spec.declared_gateway:
         gateway = cloud.add_gateway(spec.zone)
         attachment = cloud.attach(gateway["id"], network["id"], masquerade_enabled=True, push_default_route=True)
-        owned |= {("gateway", ""): gateway["id"], ("attachment", ""): attachment["id"]}
+        owned |= {
+            (GATEWAY, ""): gateway["id"],
+            (ADDRESS, ""): gateway["ipv4"]["id"],
+            (ATTACHMENT, ""): attachment["id"],
+        }
     for name, pool in stack.enabled_pools.items():
         owned[POOL, name] = cloud.add_pool(
             cluster["id"],

@@ -55,7 +55,6 @@ def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPl
     }
     if unknown := tuple(key for key, value in inputs.items() if value is UNKNOWN):
         return PoolPlan(name, cluster, "", "", 0, 0, unknown=unknown, urn=pool.urn)
-    local_disk_gb = int(known(pool.get("rootVolumeSizeInGb")) or 0)
     return PoolPlan(
         name,
         cluster,
@@ -66,7 +65,9 @@ def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPl
         int(inputs["maxSurge"]),
         bool(inputs["publicIpDisabled"]),
         tuple(pool_taints(pool)),
-        local_disk_gb if pool.get("rootVolumeType") == "l_ssd" else None,
+        known(pool.get("rootVolumeType")),
+        int(known(pool.get("rootVolumeSizeInGb")) or 0) or None,
+        known_id(pool.get("placementGroupId")),
         urn=pool.urn,
     )
 

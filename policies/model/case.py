@@ -8,6 +8,7 @@ from functools import partial
 from capacity.account import Account
 from capacity.errors import Unavailable
 from capacity.names import GPU_FAMILIES
+from capacity.quantities import GB
 from capacity.records import InstanceType, LiveCluster, LivePool
 from policies.findings import Finding
 from policies.model.kapsule import ClusterPlan, Plan, PoolPlan
@@ -59,9 +60,14 @@ class Case:
     def live_cluster(self, cluster: ClusterPlan) -> LiveCluster | None:
         if cluster.id:
             return self.account.cluster_with_id(cluster.region, cluster.id)
-        return (
-            self.account.cluster_named(cluster.region, cluster.name) if cluster.name and cluster.find_by_name else None
-        )
+        if not cluster.name or not cluster.find_by_name:
+            return None
+        if named := self.account.cluster_named(cluster.region, cluster.name):
+            return named
+        # It may be the only one on its network, under a new name.
+        listed = self.account.clusters(cluster.region) if cluster.network_id else []
+        neighbours = [live for live in listed if live.private_network_id == cluster.network_id]
+        return neighbours[0] if len(neighbours) == 1 else None
 
     def live_pools(self, cluster: ClusterPlan) -> dict[str, LivePool]:
         if cluster not in self._live_pools:
@@ -84,6 +90,17 @@ class Case:
             and pool.fewest <= live.fewest
             and pool.most <= live.most
             and pool.surge <= live.surge
+        )
+
+    def is_kept(self, pool: PoolPlan) -> bool:
+        """Whether it stands, and is not replaced either: a replacement needs all that a new pool does."""
+        return (
+            self.stands(pool)
+            and (live := self.live_pool(pool)) is not None
+            and pool.private == live.public_ip_disabled
+            and pool.placement_group_id == (live.placement_group_id or None)
+            and pool.root_volume_type in (None, live.root_volume_type)
+            and pool.root_volume_gb in (None, (live.root_volume_size or 0) // GB)
         )
 
 

@@ -15,6 +15,7 @@ class Demand:
     outside: int
     perhaps: int  # what undeclared pools could add, where there is no telling whether the stack removes them
     grows: bool
+    during_up: int  # the minima, and all else that runs: pools are removed only after the new ones are made
 
     @property
     def total(self) -> int:
@@ -45,23 +46,26 @@ class Demands:
         own_clusters = {cluster.id for cluster in map(case.live_cluster, plan.clusters) if cluster}
         running = Counter(server.pool_id for server in servers)
         declared = {(pool.cluster, pool.name) for pool in plan.pools}
-        undeclared = perhaps = 0
+        undeclared = perhaps = still_running = 0
         # One resource alone does not tell which of its neighbours are declared.
         for cluster in plan.clusters if plan.whole else []:
             for name, live in case.live_pools(cluster).items():
                 if live.node_type != type or live.zone not in zones or (cluster, name) in declared:
                     continue
+                still_running += running[live.id]
                 most = max(live.most, running[live.id])
                 if plan.owned is not None:
                     undeclared += 0 if live.id in plan.owned else most
                 elif name not in plan.dropped:
                     undeclared += running[live.id]
                     perhaps += most - running[live.id]
+        outside = sum(server.cluster_id not in own_clusters for server in servers)
         return Demand(
             maxima=sum(pool.most for pool in pools),
             surge=sum(pool.surge for pool in pools),
             undeclared=undeclared,
-            outside=sum(server.cluster_id not in own_clusters for server in servers),
+            outside=outside,
             perhaps=perhaps,
             grows=any(pool.most and not case.stands(pool) for pool in pools),
+            during_up=sum(pool.fewest for pool in pools) + still_running + outside,
         )

@@ -43,7 +43,9 @@ class PoolPlan:
     surge: int = 0
     private: bool = False  # its nodes have no public IP
     taints: tuple[Taint, ...] = ()
-    local_disk_gb: int | None = None  # for a root volume on local storage; 0 where no size is given
+    root_volume_type: str | None = None  # None where the stack leaves it to Scaleway
+    root_volume_gb: int | None = None
+    placement_group_id: str | None = None
     unknown: tuple[str, ...] = ()  # inputs that are not known before `up`; the fields above mean nothing then
     urn: str | None = None
 

@@ -25,7 +25,7 @@ def instance_type(case: Case) -> Iterator[Finding]:
 def _check(case: Case, pool: PoolPlan) -> Iterator[Finding]:
     if fault := _fault(case, pool):
         message = f"Pool {pool.name} asks for {pool.type}, which {fault}"
-        yield pool.finding("block", message, "type", standing=case.stands(pool))
+        yield pool.finding("block", message, "type", standing=case.is_kept(pool))
 
 
 def _fault(case: Case, pool: PoolPlan) -> str | None:
@@ -38,7 +38,7 @@ def _fault(case: Case, pool: PoolPlan) -> str | None:
             f"has {gibibytes(type.memory)} of memory. Kapsule needs {gibibytes(LEAST_MEMORY)} and refuses the pool. "
             "Choose a bigger type, such as DEV1-M."
         )
-    if pool.local_disk_gb is not None and max(pool.local_disk_gb, 1) * GB > type.local_disk:
+    if pool.root_volume_type == "l_ssd" and (pool.root_volume_gb or 1) * GB > type.local_disk:
         return (
             f"has {type.local_disk // GB} GB of local storage: too little for its l_ssd root volume, so no node "
             "could start. Set rootVolumeType to sbs_5k."

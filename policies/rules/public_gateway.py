@@ -35,12 +35,11 @@ def _check(case: Case, pool: PoolPlan) -> Iterator[Finding]:
                 "publicIpDisabled",
             )
         return
-    live_pool = case.live_pool(pool)
     yield pool.finding(
         "block",
         f"Pool {pool.name} has no public IP, and its network has no Public Gateway with a default route. Its nodes "
         "could not reach the control plane. Set cluster.publicIpDisabled: true, which declares one (in a program of "
         "your own: a GatewayNetwork with masquerade and pushDefaultRoute), or give the pool public IPs.",
         "publicIpDisabled",
-        standing=not routers and case.stands(pool) and bool(live_pool and live_pool.public_ip_disabled),
+        standing=not routers and case.is_kept(pool),
     )

@@ -29,6 +29,14 @@ def _check(case: Case, pool: PoolPlan, demands: Demands) -> Iterator[Finding]:
         if stands and demand.grows:  # The pools that grow are the ones to report.
             return
         yield pool.finding("block", _message(pool, demand, int(quota)), "maxSize", standing=stands)
+    elif demand.during_up > quota and pool.fewest and not case.stands(pool):
+        yield pool.finding(
+            "block",
+            f"Pool {pool.name} needs {counted(pool.fewest, 'node')} of {pool.type} before the pools that this edit "
+            f"removes are gone. That makes {demand.during_up}, and the quota is {quota}, so a node would stick in "
+            "creation_error. Remove those pools in an `up` of their own first, or lower its minSize for now.",
+            "minSize",
+        )
     elif demand.total + demand.perhaps > quota:
         yield pool.finding(
             "warn",

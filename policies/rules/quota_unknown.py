@@ -24,5 +24,5 @@ def _check(case: Case, pool: PoolPlan) -> Iterator[Finding]:
             "quota up in the Scaleway console: if it is enough, waive quota-unknown for this pool; if not, choose "
             "another type or ask Scaleway to raise it.",
             "type",
-            standing=case.stands(pool),
+            standing=case.is_kept(pool),
         )

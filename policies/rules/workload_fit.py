@@ -16,11 +16,13 @@ def workload_fit(case: Case) -> Iterator[Finding]:
     for itself is an assumption, set by `guardrails.nodeReserve`.
     """
     needs: dict[str, dict[str, Need]] = defaultdict(dict)
-    declared = {pool.name for pool in case.plan.pools}
+    declared = {pool.name for pool in case.plan.pools if pool.most or pool.unknown}
     for name, workload in case.plan.workloads.items():
         needs[workload.pool][name] = Need(workload.memory, workload.cpu, workload.gpus)
         if case.plan.whole and workload.pool not in declared:
-            message = f"Workload {name} has nowhere to run: its pool {workload.pool} is not enabled. Move or remove it."
+            message = (
+                f"Workload {name} has nowhere to run: its pool {workload.pool} is dropped or parked. Move or remove it."
+            )
             yield Finding("warn", message, workload.pool, path=("workloads", name, "pool"))
     if needs:
         yield from case.each_pool(lambda case, pool: _check(case, pool, needs[pool.name]))

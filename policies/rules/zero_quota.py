@@ -29,5 +29,5 @@ def _check(case: Case, pool: PoolPlan) -> Iterator[Finding]:
         f"other pools. Drop the pool (enabled: false), choose another type, or ask Scaleway to raise "
         f"{quota_name(pool.type)} first.",
         "type",
-        standing=not is_burst and case.stands(pool),
+        standing=not is_burst and case.is_kept(pool),
     )

@@ -52,7 +52,6 @@ def _pool(live: LivePool, cluster: LiveCluster, section: Settings) -> Settings:
         "autoscaling": (live.autoscaling, usual.autoscaling),
         "size": (None if live.autoscaling else live.size, None),
         "autohealing": (live.autohealing, usual.autohealing),
-        # Without a version of its own, any edit would upgrade a pool that lags, and drain it.
         "version": (live.version, cluster.version),
         "upgradePolicy": (policy.model_dump(by_alias=True), usual.upgrade_policy.model_dump(by_alias=True)),
         "burstLabel": (has_burst_label, not usual.is_platform),

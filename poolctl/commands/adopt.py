@@ -17,6 +17,7 @@ from poolctl import options
 from poolctl.adopt.draft import Draft
 from poolctl.adopt.running import draft_for, find_cluster
 from poolctl.adopt.terragrunt import Module
+from poolctl.target import trusted_account
 from pools.preflight import check_stack
 
 
@@ -36,7 +37,7 @@ def command(
     if zone and not offline:
         raise UserError("--zone goes with --offline. A running cluster's zones are read from it; give its --region.")
     if not offline:
-        draft = _running(options.open_account(account, None), module, cluster, region)
+        draft = _running(trusted_account(account, None), module, cluster, region)
     elif module:
         draft = module.convert(zone, region, cluster)
         if account:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -64,7 +65,11 @@ def pulumi(context: typer.Context, stack: Stack = None, config: Config = None) -
         _say_what_is_real(sandbox, settings["real_plugins"])
         confirmed = [] if verb == "preview" else ["--yes"]
         packs = [] if verb == "destroy" else sandbox.pack_arguments()
-        code = _run(sandbox, ["pulumi", verb, "--non-interactive", *confirmed, *packs, *context.args])
+        code = _run(
+            sandbox,
+            ["pulumi", verb, "--non-interactive", *confirmed, *packs, *context.args],
+            relay=not sys.stdout.isatty(),
+        )
     raise typer.Exit(1 if code else 0)
 
 
@@ -109,9 +114,10 @@ def _say_what_is_real(sandbox: "Sandbox", real_plugins: bool) -> None:
     print(f"Sandbox. Real: {', '.join(real)}.\nSimulated: {', '.join(simulated)}.{note}", file=sys.stderr)
 
 
-def _run(sandbox: "Sandbox", words: list[str]) -> int:
+def _run(sandbox: "Sandbox", words: list[str], *, relay: bool = False) -> int:
     """Run the command to its end, whatever signal comes, so that the services outlive it."""
-    process = sandbox.start(*words)
+    # Pulumi dies of a closed pipe, and leaves its lock and its plugins behind.
+    process = sandbox.start(*words, stdout=subprocess.PIPE if relay else None, encoding="utf-8")
 
     def pass_on(number: int, _: object) -> None:
         if number != signal.SIGINT or not _in_foreground():  # a terminal sends Ctrl-C to the command itself
@@ -120,6 +126,7 @@ def _run(sandbox: "Sandbox", words: list[str]) -> int:
 
     for number in STOP_SIGNALS:
         signal.signal(number, pass_on)
+    sys.stdout.writelines(process.stdout or [])
     return process.wait()
 
 

@@ -116,7 +116,7 @@ def _show_elsewhere(survey: Survey, screen: Screen) -> None:
             how = "add a pool" if offer.zone.startswith(survey.cluster.region) else "needs a cluster in that region"
         screen.line(f"{offer.type.name} in {offer.zone} ({STOCK_WORDS[offer.stock]}, {_price(offer)} EUR/h): {how}")
     if (more := len(survey.elsewhere) - MOST_ALTERNATIVES) > 0:
-        screen.line(f"And {more} more, which --format json lists.")
+        screen.line(f"And {more} more, which --format json lists without --best.")
     if survey.unread:
         screen.line(f"Could not look at {', '.join(survey.unread)}. {next(iter(survey.unread.values()))}")
 

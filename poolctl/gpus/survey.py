@@ -39,7 +39,8 @@ class Survey:
         return next((verdict for verdict in self.verdicts if verdict.outcome == "recommended"), None)
 
     def pools_of(self, offer: Offer) -> list[str]:
-        return [candidate.name for candidate in self.candidates if candidate.offer == offer]
+        pools = self.account.pools(self.cluster)
+        return [pool.name for pool in pools if (pool.node_type, pool.zone) == (offer.type.name, offer.zone)]
 
 
 def take_survey(account: Account, target: Target, wishes: Wishes) -> Survey:

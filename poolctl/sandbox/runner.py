@@ -71,7 +71,7 @@ class Sandbox:
         """Refuse a missing project or a misspelt stack. A project with no stack file at all is fine."""
         if not (copy := self._read_project()):
             raise UserError(f"{self.project} has no Pulumi.yaml. Go to a project, or run `poolctl init DIR`.")
-        others = sorted(file.name for file in copy.stack_file.parent.glob("Pulumi.*.yaml"))
+        others = sorted(file.stem.removeprefix("Pulumi.") for file in copy.stack_file.parent.glob("Pulumi.*.yaml"))
         if others and not copy.stack_file.exists():
             raise UserError(f"there is no {copy.stack_file}. Use --stack for one of {', '.join(others)}.")
 

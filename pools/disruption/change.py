@@ -9,7 +9,7 @@ from capacity.names import bare_id, satisfies
 from capacity.records import LiveCluster, LivePool
 from policies.findings import Finding, Level
 from policies.model.case import Case
-from pools.ownership import Owned
+from pools.ownership import CLUSTER, Owned
 from pools.spec import StackSpec
 
 
@@ -58,7 +58,8 @@ class Change:
     def target_version(self, live: LiveCluster) -> str:
         """What the control plane will run, as x.y.z where that can be told."""
         wanted = self.stack.cluster.version
-        if satisfies(live.version, wanted) and (live.auto_upgrade and live.auto_upgrade.enabled):
+        recorded = self.owned.recorded(CLUSTER).get("version", wanted) if self.owned else wanted
+        if satisfies(live.version, wanted) and live.auto_upgrade and live.auto_upgrade.enabled and recorded == wanted:
             return live.version
         # The provider reads a change to x.y as "the listed patch".
         listed = (each.name for each in self.account.versions(live.region) if satisfies(each.name, wanted))

@@ -23,6 +23,13 @@ def of_cluster(change: Change) -> Iterator[Finding]:
     elif spec.import_id and not live:
         message = f"There is no cluster {spec.import_id} to import. Correct importId, or remove it to create a cluster."
         yield about_cluster("block", message, "importId")
+    elif change.owned and live and live.name != spec.name:
+        yield about_cluster(
+            "block",
+            f"importId names the cluster {live.name}, and this file is for {spec.name}. If it was copied from another "
+            "stack, remove every import id. To rename the cluster, import it under its present name first.",
+            "importId",
+        )
     elif change.owned and live and not spec.import_id:
         yield about_cluster(
             "block",
@@ -44,6 +51,11 @@ def of_pools(change: Change, cluster: LiveCluster) -> Iterator[Finding]:
         if importer != name:
             message = f"Pool {name} imports what the stack owns as {importer}, and would lose it. Remove its importId."
             yield about_pool("block", name, message, "importId")
+        elif name in owned and namesake and not live:
+            message = (
+                f"Pool {name} was deleted and made again outside Pulumi. Run `pulumi refresh`, and then import it."
+            )
+            yield about_pool("block", name, message)
         elif pool.import_id and live and live.id != bare_id(pool.import_id):
             message = f"Pool {name} is {cluster.region}/{live.id} now, so its importId is out of date. Remove that."
             yield about_pool("warn", name, message, "importId")

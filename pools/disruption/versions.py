@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from capacity.names import version_numbers
+from capacity.names import satisfies, version_numbers
 from capacity.records import LiveCluster
 from policies.findings import Finding
 from pools.disruption.change import Change, about_cluster, about_pool
@@ -31,6 +31,26 @@ def check(change: Change, live: LiveCluster) -> Iterator[Finding]:
                 f"Pool {name} asks for {pool.version}, and can only go to its control plane's. Set it to {target}."
             )
             yield about_pool("block", name, message, "version")
+
+
+def check_new(change: Change) -> Iterator[Finding]:
+    """A pool is created at its control plane's version, whatever it asks for."""
+    spec = change.stack.cluster
+    for name, pool in change.stack.enabled_pools.items():
+        if pool.version:
+            listed = (each.name for each in change.account.versions(spec.region) if satisfies(each.name, spec.version))
+            if pool.version != (target := next(listed, spec.version)):
+                message = (
+                    f"Pool {name} asks for {pool.version}, and the new cluster will run {target}. Remove its version."
+                )
+                yield about_pool("block", name, message, "version")
+
+
+def upgrade_of_pools(change: Change, live: LiveCluster) -> str | None:
+    """In words, if the cluster's new version is one that it can go to, and takes every pool with it."""
+    spec, target = change.stack.cluster, change.target_version(live)
+    is_upgrade = spec.upgrade_pools and target != live.version and not _fault(live.version, spec.version)
+    return f"from {live.version} to {target}" if is_upgrade else None
 
 
 def _fault(running: str, wanted: str) -> str | None:

@@ -101,6 +101,22 @@ def test_a_refusal_makes_no_write_call_and_keeps_the_state(box, edits, said):
     assert ([resource["urn"] for resource in box.state()], outputs(box)["pools"]) == before
 
 
+def test_a_section_that_pulumi_would_ignore_is_refused(box):
+    box.write_stack(STACK)
+    with (box.workspace / "Pulumi.production.yaml").open("a") as file:
+        file.write("kapsule-pools:workloads: {}\n")
+    result = box.pulumi("preview", packs=False)
+    (box.workspace / "Pulumi.production.yaml").unlink()
+    assert (result.returncode != 0, "is outside `config:`" in result.output) == (True, True)
+
+
+def test_allow_unchecked_lets_no_removal_through_while_the_api_is_down(box):
+    box.api.intercept = lambda request: Reply(403) if request.path.endswith("/clusters") else None
+    result = up(box, pools={L40S: None}, cluster={"cni": "calico"}, guardrails={"allowUnchecked": True})
+    assert (result.returncode != 0, writes(box), "2 blocking" in result.output) == (True, [], True), result.output
+    assert "remove pool ci-training-l40s, and it may have running nodes" in result.output
+
+
 def test_no_guard_blocks_its_own_cure(box):
     box.cloud.quota |= {"POP2-HC-32C-64G": 1, "H100-1-80G": 0, "DEV1-L": 0}
     lapsed = {"budget": {"nodeHourly": 1, "peakMonthly": 1000}} | waiver("budget", L40S, "2020-01-01")

@@ -24,7 +24,11 @@ def test_an_upgrade_pool_by_pool_with_a_second_platform_pool_taking_over(open_sa
         up()
         box.cloud.scale(L40S, 1)
         gpu_pool = box.cloud.pool(L40S)["id"]
-        assert up(cluster={"version": "1.37", "upgradePools": False}) == (new, {"platform": old, L40S: old})
+        an_edit = {L40S: {"labels": {"team": "ml"}}}  # The provider would take it as the moment to upgrade the pool.
+        assert up(cluster={"version": "1.37", "upgradePools": False}, pools=an_edit) == (
+            new,
+            {"platform": old, L40S: old},
+        )
         second = {"kind": "platform", "type": "DEV1-XL"}
         assert up(
             pools={

@@ -37,6 +37,7 @@ def pools(draw):
         "minSize": fewest,
         "maxSize": max(fewest + draw(st.integers(0, 3)), 1),
         "autoscaling": draw(st.sampled_from([True, True, False])),
+        "rootVolumeGb": draw(st.sampled_from([100, 100, 120])),
         "upgradePolicy": {"maxSurge": draw(st.integers(0, 1))},
         "publicIpDisabled": draw(st.sampled_from([None, None, True])),
         "gpuAccess": draw(st.sampled_from(["device-plugin", "dra"])) if kind in ("h100", "l40s") else None,

@@ -116,3 +116,9 @@ def test_the_packs_own_config_wins_over_the_stacks():
 def test_a_misspelt_setting_is_an_error():
     violation, *_ = run(config={"budget": {"nodeHourley": 3}})
     assert (violation.mandatory, "nodeHourley: unknown key" in violation.message) == (True, True)
+
+
+def test_a_renamed_cluster_is_known_by_its_network(cloud):
+    bring_up(cloud, production(cluster={"version": "1.36.1"}))
+    inputs = CLUSTER.inputs | {"version": "1.36.1", "privateNetworkId": f"fr-par/{next(iter(cloud.private_networks))}"}
+    assert "kubernetes-version" not in blocks(run(base=[Declared(CLUSTER.type, "cluster", inputs)]))

@@ -146,3 +146,11 @@ def test_init_and_packs_overwrite_nothing(poolctl, tmp_path):
     (tmp_path / "packs/dra/__main__.py").write_text("mine")
     assert poolctl("packs packs")[0] == 2
     assert (tmp_path / "packs/dra/__main__.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("output", "code"), [("| true", 0), ("> /dev/full", 2)])
+def test_output_that_cannot_be_written_is_no_verdict(poolctl, tmp_path, output, code):
+    poolctl("check")
+    script = f"set -o pipefail; '{sys.executable}' -c 'from poolctl.main import main; main()' account {output}"
+    result = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    assert (result.returncode, "Traceback" in result.stderr) == (code, False)

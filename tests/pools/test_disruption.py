@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from capacity.live import LiveAccount
 from capacity.snapshot import take_snapshot
-from pools.ownership import CLUSTER, POOL, Owned
+from pools.ownership import CLUSTER, NETWORK, POOL, VPC, Owned
 from tests.stacks import COMPILE, H100, L40S, bring_up, check, production, verdicts
 
 NOBODY = "fr-par/00000000-0000-4000-8000-000000000000"
@@ -29,6 +31,9 @@ REPLACING = [
     {"rootVolumeType": "sbs_15k"},
     {"placementGroupId": "fr-par-2/00000000-0000-4000-8000-000000000000"},
     {"enabled": False},
+    {"autoscaling": False},
+    {"taints": ["spot=true:NoExecute"]},
+    {"tags": ["taint=spot=true:NoExecute"]},
 ]
 
 
@@ -54,6 +59,7 @@ def test_the_message_names_the_values_and_the_ways_out(owned):
     "edit",
     [
         {"kind": "cpu", "type": "pop2_hc_32c_64g"},
+        {"autoscaling": False, "size": 0},
         {"maxSize": 2, "labels": {"a": "b"}, "taints": [], "tags": ["x"], "autohealing": False},
     ],
     ids=str,
@@ -174,6 +180,7 @@ def test_a_version_may_neither_skip_nor_go_down(owned, version, said):
     allowed = {name: {"allowDisruption": True} for name in owned.pools}
     findings = check(production(cluster={"version": version}, pools=allowed), owned)
     (finding,) = [each for each in findings if each.rule == "disruptive-change"]
+    assert check(production(cluster={"version": version}), owned) == findings
     assert (finding.level, said in finding.message) == ("block", True)
 
 
@@ -186,7 +193,7 @@ def test_the_control_plane_goes_first_and_then_each_pool(cloud, owned):
         return blocked(check(production(cluster=apart, pools={COMPILE: edit}), owned))
 
     assert after({}) == []
-    assert after({"maxSize": 3}) == [COMPILE]  # The provider upgrades a lagging pool on any update.
+    assert after({"maxSize": 3}) == []
     assert after({"maxSize": 3, "version": "1.36.5"}) == []
     assert after({"version": "1.37.1"}) == [COMPILE]
     assert after({"version": "1.37.1", "allowDisruption": True}) == []
@@ -198,3 +205,50 @@ def test_a_node_that_never_ran_holds_no_work(cloud, owned):
     cloud.scale(H100, 1)
     assert (POOL, H100) in owned.resources
     assert check(production(pools={H100: None}), owned) == []
+
+
+def test_a_new_clusters_pools_cannot_ask_for_another_version(api):
+    assert blocked(check(production(pools={L40S: {"version": "1.37.1"}, H100: {"version": "1.36.5"}}), FRESH)) == [L40S]
+
+
+def test_a_file_that_catches_up_with_the_console_needs_a_refresh_first(cloud, owned):
+    (cluster,) = cloud.clusters.values()
+    cluster["type"] = "kapsule-dedicated-4"
+    stack = production(cluster={"type": "kapsule-dedicated-4"})
+
+    def recording(type):
+        outputs = {"id": owned.cluster, "name": "ci", "version": "1.36", "cni": "cilium", "type": type}
+        return replace(owned, outputs={(CLUSTER, "cluster"): outputs})
+
+    (finding,) = check(stack, recording("kapsule"))
+    assert (finding.level, "run `pulumi refresh` first" in finding.message) == ("block", True)
+    assert check(stack, recording("kapsule-dedicated-4")) == []
+
+
+def imported(owned, **edits):
+    ids = {"importId": owned.only(NETWORK), "vpc": {"importId": owned.only(VPC)}}
+    pools = {name: {"importId": id} for name, id in owned.pools.items()}
+    return production(cluster={"importId": owned.cluster, "network": ids} | edits, pools=pools)
+
+
+@pytest.mark.parametrize("leftover", [VPC, NETWORK])
+def test_an_import_beside_what_a_failed_up_left_in_the_state_is_refused(owned, leftover):
+    assert check(imported(owned), FRESH) == []
+    (finding,) = check(imported(owned), Owned({(leftover, "cluster-network"): NOBODY}))
+    assert (finding.level, "Import into a new, empty stack" in finding.message) == ("block", True)
+
+
+def test_a_copied_file_does_not_take_the_original_over(owned):
+    assert blocked(check(imported(owned, name="staging"), FRESH)) == [None]
+
+
+def test_an_imported_gateway_brings_its_address(cloud, owned):
+    gateway = cloud.add_gateway()
+    cloud.attach(gateway["id"], *cloud.private_networks, masquerade_enabled=True, push_default_route=True)
+    (finding,) = check(imported(owned, gateway={"importId": f"fr-par-2/{gateway['id']}"}), FRESH)
+    assert finding.message.endswith(f"Set cluster.gateway.ipImportId to fr-par-2/{gateway['ipv4']['id']}.")
+
+
+def test_a_pool_that_was_made_again_by_hand_points_to_a_refresh(owned):
+    findings = check(production(), Owned({**owned.resources, (POOL, L40S): NOBODY}))
+    assert any(each.level == "block" and "Run `pulumi refresh`" in each.message for each in findings)

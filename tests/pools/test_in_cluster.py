@@ -32,12 +32,12 @@ CHEAPEST_FIRST = ["platform", COMPILE, L40S, HIGH_MEMORY, H100]
 class Engine(mocks.MockMonitor, pulumi.runtime.Mocks):
     """Keeps the requests for Kubernetes resources, by kind. A pool's UUID is its name."""
 
-    def __init__(self, kubeconfig):
+    def __init__(self):
         super().__init__(self)
-        self.kubeconfig, self.seen = kubeconfig, {}
+        self.seen = {}
 
     def new_resource(self, args):
-        return f"fr-par/{args.name}", args.inputs | {"kubeconfigs": [{"configFile": self.kubeconfig}]}
+        return f"fr-par/{args.name}", args.inputs | {"kubeconfigs": [{"configFile": "admin"}]}
 
     def call(self, args):
         return {"outputs": {}}
@@ -49,10 +49,10 @@ class Engine(mocks.MockMonitor, pulumi.runtime.Mocks):
         return super().RegisterResource(request)
 
 
-def run(program, kubeconfig="admin"):
+def run(program):
     asyncio.set_event_loop(loop := asyncio.new_event_loop())
     pulumi.runtime.settings.set_root_resource(None)
-    engine = Engine(kubeconfig)
+    engine = Engine()
     pulumi.runtime.set_mocks(engine, monitor=engine, preview=False)
     try:
         pulumi.runtime.test(lambda: program() and None)()
@@ -133,10 +133,9 @@ def test_the_provider_is_bound_to_the_cluster_and_drops_nothing_when_it_is_unrea
     assert "true" not in (provider.inputs.get("deleteUnreachable"), provider.inputs.get("skipUpdateUnreachable"))
 
 
-def test_an_empty_kubeconfig_is_refused_because_the_provider_would_take_the_users_own(api):
-    stack = StackSpec.from_sections(production())
+def test_an_empty_kubeconfig_is_refused_because_the_provider_would_take_the_users_own():
     with pytest.raises(pulumi.RunError, match="gave no kubeconfig"):
-        run(lambda: declare(stack), kubeconfig="")
+        component._not_empty("")
 
 
 def test_the_driver_is_confined_to_dra_pools_and_is_the_only_release(api):

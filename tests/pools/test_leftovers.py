@@ -2,8 +2,8 @@ import pytest
 
 from capacity.live import LiveAccount
 from poolctl.sandbox.cloud.objects import OWNER
-from pools.leftovers import ADDRESS, ATTACHMENT, GATEWAY, NETWORK, leftovers
-from pools.ownership import VPC, Owned
+from pools.leftovers import leftovers
+from pools.ownership import ADDRESS, ATTACHMENT, GATEWAY, NETWORK, VPC, Owned
 from pools.spec import StackSpec
 from tests.stacks import production
 

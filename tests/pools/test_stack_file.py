@@ -58,6 +58,10 @@ REFUSED = {
     "is not a Pulumi file": "- a list",
     "`config` must be a map": "config: 3",
     "cluster: is required": "",
+    "line 16: kapsule-pools:guardrails is outside `config:`": CLEAN.replace("  kapsule-pools:gu", "kapsule-pools:gu"),
+    "kapsule-pool:guardrails would be ignored": CLEAN.replace("pools:guardrails", "pool:guardrails"),
+    "Kapsule_Pools:workloads would be ignored": CLEAN.replace("kapsule-pools:workloads", "Kapsule_Pools:workloads"),
+    "max_size: unknown key. Did you mean maxSize?": CLEAN.replace("maxSize: 4", "maxSize: 4, max_size: 5"),
     "single document": f"{CLEAN}---\n{CLEAN}",
 }
 
@@ -85,6 +89,12 @@ def test_the_project_file_supplies_sections_that_the_stack_lacks(saved, tmp_path
     shared = {"kapsule-pools:guardrails": {"value": {"budget": {"nodeHourly": 1}}}}
     (tmp_path / "Pulumi.yaml").write_text(json.dumps({"name": "kapsule-pools", "config": shared}))
     assert saved(CLEAN.partition("  kapsule-pools:guardrails")[0]).spec.guardrails.budget.node_hourly == 1
+
+
+def test_a_bare_section_in_a_project_of_another_name_is_refused(saved, tmp_path):
+    (tmp_path / "Pulumi.yaml").write_text("name: infra")
+    with pytest.raises(UserError, match="Write kapsule-pools:guardrails"):
+        _ = saved(CLEAN.replace("kapsule-pools:guardrails", "guardrails")).spec
 
 
 def test_a_path_leads_to_its_line_or_the_nearest_above(saved):

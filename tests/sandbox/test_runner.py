@@ -51,7 +51,7 @@ def sandbox(**options):
         ("--scenario default --account a.json up", "Give only one"),
         ("--account a.json preview", "Cannot read the snapshot a.json"),
         ("--account Pulumi.yaml preview", "is not a snapshot"),
-        ("--stack prod up", "Use --stack for one of Pulumi.production.yaml"),
+        ("--stack prod up", "Use --stack for one of production"),
         ("up --stack ../prod", "is not a stack name"),
         ("--config nope.yaml up", "Cannot read the Pulumi file nope.yaml"),
         ("--dir . destroy", "is not empty and is not a sandbox"),

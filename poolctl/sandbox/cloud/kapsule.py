@@ -82,7 +82,9 @@ def upgrade_cluster(cloud: Cloud, request: Request, cluster: Json) -> Json:
 
 
 def _reachable_types(cluster: Json) -> list[str]:
-    return CLUSTER_TYPES[CLUSTER_TYPES.index(cluster["type"]) :] if cluster["type"] in CLUSTER_TYPES else []
+    """A dedicated cluster's own type is not among them."""
+    types = CLUSTER_TYPES[CLUSTER_TYPES.index(cluster["type"]) :] if cluster["type"] in CLUSTER_TYPES else []
+    return types["dedicated" in cluster["type"] :]
 
 
 @route("GET", "/clusters/{cluster}/available-types")

@@ -30,6 +30,12 @@ def test_the_smallest_type_that_kapsule_takes_passes():
     assert check(production(pools={"new": pool})) == []
 
 
+def test_a_live_pool_is_not_replaced_by_one_that_cannot_start(cloud):
+    owned = bring_up(cloud, production())
+    findings = check(production(pools={H100: {"rootVolumeType": "l_ssd"}}), owned)
+    assert verdicts(findings) == [("block", "instance-type", H100)]
+
+
 def test_a_live_pool_whose_type_left_the_catalog_blocks_nothing(cloud):
     owned = bring_up(cloud, production())
     del cloud.catalog["H100-1-80G"]
@@ -134,6 +140,7 @@ def test_a_workload_that_is_added_to_a_live_pool_blocks_and_a_lapsed_waiver_does
     assert verdicts(check(production(workloads=moved, guardrails=lapsed), owned)) == [("warn", "workload-fit", COMPILE)]
 
 
-def test_dropping_a_workloads_pool_is_not_blocked():
-    findings = check(production(pools={HIGH_MEMORY: {"enabled": False}}))
+@pytest.mark.parametrize("edit", [{"enabled": False}, {"autoscaling": False}])
+def test_dropping_or_parking_a_workloads_pool_is_a_warning(edit):
+    findings = check(production(pools={HIGH_MEMORY: edit}))
     assert verdicts(findings) == [("warn", "workload-fit", HIGH_MEMORY)]

@@ -121,3 +121,18 @@ def test_a_pool_that_the_stack_drops_frees_its_quota(cloud):
     owned = bring_up(cloud, production())
     renamed = production(pools={L40S: {"enabled": False}, "l40s": {"kind": "l40s"}})
     assert check(renamed, owned) == check(renamed) == []
+
+
+def test_a_replacement_needs_quota_like_a_new_pool(cloud):
+    owned = bring_up(cloud, production())
+    cloud.quota["DEV1-L"] = 0
+    replaced = production(pools={"platform": {"rootVolumeGb": 50, "allowDisruption": True}})
+    assert verdicts(check(replaced, owned)) == [("block", "zero-quota", "platform")]
+
+
+@pytest.mark.parametrize(("min_size", "expected"), [(2, []), (3, [("block", "quota-headroom", "new")])])
+def test_a_pool_is_created_before_the_one_that_it_succeeds_is_gone(cloud, min_size, expected):
+    owned = bring_up(cloud, production())
+    cloud.scale(COMPILE, 2)
+    pools = {COMPILE: {"enabled": False, "allowDisruption": True}, "new": {"kind": "compile-cpu", "minSize": min_size}}
+    assert verdicts(check(production(pools=pools, guardrails=NO_BUDGET), owned)) == expected
