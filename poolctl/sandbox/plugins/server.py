@@ -63,7 +63,8 @@ class _Service:
 
     def Diff(self, request: Any) -> Any:
         found = self._provider.diff(_resource(request, inputs="news", old_inputs="old_inputs", state="olds"))
-        kinds = {key: "UPDATE_REPLACE" if key in found.replacing else "UPDATE" for key in found.changed}
+        kinds = dict.fromkeys(found.changed, rpc.PropertyDiff.UPDATE)
+        kinds |= dict.fromkeys(found.replacing, rpc.PropertyDiff.UPDATE_REPLACE)
         return rpc.DiffResponse(
             changes=rpc.DiffResponse.DIFF_SOME if found.changed else rpc.DiffResponse.DIFF_NONE,
             hasDetailedDiff=True,
