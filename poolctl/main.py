@@ -24,8 +24,8 @@ def check_gpu_availability() -> None:
 
 def _run(arguments: list[str]) -> None:
     collect_garbage_seldom()
-    if sys.stdout and sys.stdout is sys.__stdout__:
-        sys.stdout, sys.stderr = _patient(sys.stdout), _patient(sys.stderr)
+    if sys.stdout is sys.__stdout__:
+        sys.stdout, sys.stderr = _patient(1), _patient(2)
     try:
         _application(arguments)(arguments, prog_name="poolctl")
     except (UserError, OSError) as error:
@@ -41,8 +41,8 @@ class _Pipe(io.FileIO):
             return len(data)
 
 
-def _patient(stream: TextIO) -> TextIO:
-    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+def _patient(descriptor: int) -> TextIO:
+    pipe = io.BufferedWriter(_Pipe(descriptor, "w", closefd=False))
     return io.TextIOWrapper(pipe, "utf-8", "backslashreplace", line_buffering=True)
 
 
