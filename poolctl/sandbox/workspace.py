@@ -1,6 +1,5 @@
 """The copy of the user's project in which commands run: its own Pulumi files, and links to all the rest."""
 
-import json
 import re
 import subprocess
 from collections.abc import Mapping
@@ -75,8 +74,3 @@ class Workspace:
             if result.returncode:
                 raise UserError(f"Pulumi cannot use the project in {self._project}:\n{result.stderr.strip()}")
             write(selected, selection())
-        # A current Pulumi gives a new stack an empty state. The pinned one gives it none, and crashes on reading that.
-        for file in self._folder.glob("state/.pulumi/stacks/*/*.json"):
-            if "latest" not in (stack := json.loads(recall(file)))["checkpoint"]:
-                stack["checkpoint"]["latest"] = {"manifest": {}}
-                write(file, json.dumps(stack))

@@ -25,20 +25,11 @@ def succeeds(result):
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    """The real plugin would download the driver's chart, so it gets an empty one."""
-    chart = tmp_path_factory.mktemp("charts") / "dra-driver-nvidia-gpu"
-    chart.mkdir()
-    (chart / "Chart.yaml").write_text(yaml.safe_dump({"apiVersion": "v2", "name": chart.name, "version": "0.4.1"}))
-    return edited(STACK, {"cluster": {"draDriver": {"chart": str(chart)}}})
-
-
-@pytest.fixture(scope="module")
-def box(open_sandbox, stack):
+def box(open_sandbox):
     with open_sandbox(control_plane=True) as box:
         box.cloud.quota["L4-2-24G"] = 1
         box.cloud.stock.clear()
-        box.write_stack(stack)
+        box.write_stack(STACK)
         box.first_up = succeeds(box.pulumi("up", "--skip-preview"))
         yield box
 
@@ -198,14 +189,14 @@ EDITS = {
 }
 
 
-def test_an_edit_reaches_the_cluster_and_loses_nothing(box, kube, stack):
+def test_an_edit_reaches_the_cluster_and_loses_nothing(box, kube):
     stale = wrapped("Deployment", pod(COMPILE, ANY, name="stale"))
     kube.apply(stale)
     box.cloud.scale(COMPILE, 0)
     box.cloud.quota["L4-1-24G"] = 1
     box.cloud.add_pool(*box.cloud.clusters, "by-hand", "L4-1-24G", autoscaling=True, taints=[GPU])
     priorities = kube.client.get(PRIORITIES)["metadata"]["uid"]
-    box.write_stack(edited(stack, EDITS))
+    box.write_stack(edited(STACK, EDITS))
     succeeds(box.pulumi("up", "--skip-preview", packs=False))
 
     assert order(box, kube) == ["platform", "by-hand", L40S, DRA, HIGH_MEMORY, H100]
@@ -225,7 +216,7 @@ def test_an_edit_reaches_the_cluster_and_loses_nothing(box, kube, stack):
     assert kube.verdict(kube.send("PUT", path, rolled))[0] == "denied"
 
 
-def test_the_documented_steps_work_while_the_api_server_is_unreachable(box, stack):
+def test_the_documented_steps_work_while_the_api_server_is_unreachable(box):
     def allowed():
         return [rule["ip"] for rules in box.cloud.acls.values() for rule in rules]
 
@@ -239,7 +230,7 @@ def test_the_documented_steps_work_while_the_api_server_is_unreachable(box, stac
     box.control_plane.stop()
     before, pools = inside(), set(box.cloud.pools)
     # The edit to `admission` would need the API server.
-    mended = edited(edited(stack, EDITS), {"cluster": {"allowedIps": ["198.51.100.9"], "admission": "warn"}})
+    mended = edited(edited(STACK, EDITS), {"cluster": {"allowedIps": ["198.51.100.9"], "admission": "warn"}})
     box.write_stack(mended)
     succeeds(box.pulumi(*documented("up", "--target", "**:Acl::cluster"), packs=False))
     assert (allowed(), inside()) == (["198.51.100.9/32"], before)
