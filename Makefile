@@ -9,7 +9,8 @@ setup: $(READY)
 $(READY): pyproject.toml requirements.txt requirements-dev.txt
 	@echo "Installing into .venv (about a minute)"
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -r requirements.txt -r requirements-dev.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -r requirements-dev.txt
+	@$(BIN)/python -m compileall -q capacity policies pools poolctl
 	@touch $@
 
 demo: setup

@@ -1,6 +1,7 @@
 """A preview of the running production stack with both packs, against the same resources bare with two empty packs."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,8 @@ from poolctl.pack_folders import write_packs
 from poolctl.sandbox import Sandbox
 from pools.ownership import POOL
 
-RUNS = 11
+RUNS = 15
+REAL_PLUGINS = os.environ.get("KAPSULE_POOLS_REAL_PLUGINS") == "1"
 EMPTY_PACK = """
 from pulumi_policy import PolicyPack, ResourceValidationPolicy
 
@@ -31,7 +33,7 @@ def results(scratch: Path) -> Iterator[Result]:
     for pack in write_packs(scratch / "empty"):
         (pack / "__main__.py").write_text(EMPTY_PACK.format(name=pack.name))
         empty_packs.append(f"--policy-pack={pack}")
-    with Sandbox(scratch / "ours", ROOT) as ours:
+    with Sandbox(scratch / "ours", ROOT, real_plugins=REAL_PLUGINS) as ours:
         resources = _bring_up(ours)
         recorded = {
             "pools": [each["inputs"] for each in resources if each["type"] == POOL],
@@ -40,7 +42,7 @@ def results(scratch: Path) -> Iterator[Result]:
             ],
         }
         (project / "resources.json").write_text(json.dumps(recorded))
-        with Sandbox(scratch / "theirs", project) as bare:
+        with Sandbox(scratch / "theirs", project, real_plugins=REAL_PLUGINS) as bare:
             if Counter(each["type"] for each in _bring_up(bare)) != Counter(each["type"] for each in resources):
                 sys.exit("The bare program no longer declares the same resources.")
             previews = (

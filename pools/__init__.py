@@ -3,21 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pools.spec import ClusterSpec, PoolSpec
-from pools.spec.pool import (
-    CompileCpuPoolSpec,
-    CpuPoolSpec,
-    GpuPoolSpec,
-    H100PoolSpec,
-    HighMemoryPoolSpec,
-    L40sPoolSpec,
-    PlatformPoolSpec,
-)
-
 if TYPE_CHECKING:
     from pools.cluster import Cluster
     from pools.in_cluster.component import InCluster
     from pools.pool import CompileCpuPool, CpuPool, GpuPool, H100Pool, HighMemoryPool, L40sPool, PlatformPool, Pool
+    from pools.spec import ClusterSpec, PoolSpec
+    from pools.spec.pool import (
+        CompileCpuPoolSpec,
+        CpuPoolSpec,
+        GpuPoolSpec,
+        H100PoolSpec,
+        HighMemoryPoolSpec,
+        L40sPoolSpec,
+        PlatformPoolSpec,
+    )
 
 __all__ = [
     "Cluster",
@@ -43,8 +42,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """The components come late, so that `poolctl` can use this package without loading Pulumi."""
+    """Names are loaded late, so that `poolctl` can use this package without loading Pulumi."""
     if name not in __all__:
         raise AttributeError(name)
-    homes = {"Cluster": "pools.cluster", "InCluster": "pools.in_cluster.component"}
-    return getattr(import_module(homes.get(name, "pools.pool")), name)
+    homes = {"Cluster": "cluster", "ClusterSpec": "spec", "InCluster": "in_cluster.component"}
+    return getattr(import_module("pools." + homes.get(name, "spec.pool" if name.endswith("Spec") else "pool")), name)

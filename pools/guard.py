@@ -1,11 +1,13 @@
 """The program's door: every rule, with what the state holds."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pulumi
 
 from capacity.errors import UserError
 from capacity.live import LiveAccount
+from policies import stack_config
 from policies.findings import Finding
 from policies.judge import judge, stops_the_run
 from pools import report
@@ -13,6 +15,18 @@ from pools.leftovers import leftovers
 from pools.ownership import Owned
 from pools.preflight import check_stack
 from pools.spec import StackSpec
+from pools.stack_file import StackFile
+
+
+def read_stack() -> StackSpec:
+    # The engine hands over what is under `config:`, and says nothing of the rest.
+    if (file := Path(f"Pulumi.{pulumi.get_stack()}.yaml")).is_file():
+        StackFile(file).refuse_misplaced_sections()
+    return StackSpec.from_sections(stack_config.sections())
+
+
+def open_account() -> LiveAccount:
+    return LiveAccount(stack_config.namespace("scaleway"))
 
 
 def examine(stack: StackSpec, account: LiveAccount, owned: Owned) -> list[Finding]:
