@@ -116,6 +116,9 @@ def _say_what_is_real(sandbox: "Sandbox", real_plugins: bool) -> None:
 
 def _run(sandbox: "Sandbox", words: list[str], *, relay: bool = False) -> int:
     """Run the command to its end, whatever signal comes, so that the services outlive it."""
+    early: list[int] = []  # Exiting while the command starts would leave it running.
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: early.append(received))
     # Pulumi dies of a closed pipe, and leaves its lock and its plugins behind.
     process = sandbox.start(*words, stdout=subprocess.PIPE if relay else None, encoding="utf-8")
 
@@ -126,6 +129,8 @@ def _run(sandbox: "Sandbox", words: list[str], *, relay: bool = False) -> int:
 
     for number in STOP_SIGNALS:
         signal.signal(number, pass_on)
+    for received in early:
+        pass_on(received, None)
     sys.stdout.writelines(process.stdout or [])
     return process.wait()
 
