@@ -161,7 +161,7 @@ def _parked(chart: Chart, state: PoolState) -> Iterator[Symptom]:
     elif chart.supply(state).quota == 0:
         mend = "Its quota is 0, so `pulumi up` refuses until the stack file drops it."
     elif declared.most:
-        mend = "Park it in the stack file too, or wake it with `pulumi up --refresh`."
+        mend = "Park it in the stack file too, or wake it: `pulumi refresh`, then `pulumi up`."
     else:
         mend = "To wake it, remove `autoscaling: false` and `size` from the stack file."
     message = f"Pool {pool.name} is parked: autoscaling is off, and its size is 0."

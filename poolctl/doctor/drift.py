@@ -8,7 +8,7 @@ from poolctl.pool_state import PoolState
 from pools.differences import Difference, cluster_replacements, pool_differences
 from pools.spec import StackSpec
 
-MEND = "Edit the stack file to match, or apply it with `pulumi up --refresh`."
+MEND = "Edit the stack file to match, or apply it: `pulumi refresh`, then `pulumi up`."
 PARKING_KEYS = ("autoscaling", "size", "minSize")
 
 
@@ -26,7 +26,14 @@ def drift(chart: Chart) -> Iterator[Symptom]:
     live = {state.pool.name for state in chart.states}
     for name in (name for name in stack.enabled_pools if name not in live):
         message = f"Pool {name} is in the stack file, and not in the cluster."
-        yield Symptom("warn", "drift", name, message, "Pods that select it stay Pending.", "Run `pulumi up --refresh`.")
+        yield Symptom(
+            "warn",
+            "drift",
+            name,
+            message,
+            "Pods that select it stay Pending.",
+            "Run `pulumi refresh`, then `pulumi up`.",
+        )
 
 
 def _of_pool(stack: StackSpec, state: PoolState) -> Iterator[Symptom]:

@@ -26,7 +26,7 @@ class Fixer:
             if obstacle := self._attempt(step, pool):
                 note(f"{pool.name}: did not {step}: {obstacle}.")
                 if number:
-                    note(f"{pool.name}: the earlier steps stand. `pulumi up --refresh` restores a pool's settings.")
+                    note(f"{pool.name}: the earlier steps stand. `pulumi refresh`, then `up`, restores its settings.")
                 return False
             note(f"{pool.name}: done: {step}.")
         for state in self._watch(pool):
