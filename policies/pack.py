@@ -10,7 +10,6 @@ from typing import Any, Generic, Protocol, TypeVar
 from pulumi_policy import (
     EnforcementLevel,
     Policy,
-    PolicyPack,
     PolicyResource,
     ReportViolation,
     ResourceValidationArgs,
@@ -65,10 +64,6 @@ class Pack(Generic[CaseT]):
         self._stack: list[Resource] | None = None
         self.findings: list[Finding] = []
         self._warnings: dict[str | None, list[Finding]] = defaultdict(list)
-
-    def serve(self, name: str) -> None:
-        """Never returns."""
-        PolicyPack(name, self.policies(), EnforcementLevel.MANDATORY)
 
     def policies(self) -> list[Policy]:
         policies: list[Policy] = []

@@ -1,5 +1,7 @@
 """The Pulumi program: read the stack config, run the rules, and only then declare anything."""
 
+from importlib import import_module
+
 import pulumi
 
 from capacity.background import start
@@ -18,9 +20,10 @@ def main() -> None:
 
 
 def _run() -> None:
-    """Loading is most of a preview, so it comes after the collector is calmed, and partly while the API answers."""
+    """Loading is most of a preview, so it comes after the collector is calmed, and partly while others answer."""
     from pools import guard, state, unread_inputs
 
+    start(lambda: import_module("pools.resources"))
     stack, account, owned = guard.read_stack(), guard.open_account(), state.read_owned()
     findings = start(lambda: guard.examine(stack, account, owned))
     from pools.resources import declare

@@ -1,9 +1,12 @@
-"""`make docs`: renew the schema, and the parts of the manual between `<!-- NAME -->` and `<!-- /NAME -->`."""
+"""`make docs`: renew the schema, the rosters, and the manual between `<!-- NAME -->` and `<!-- /NAME -->`."""
 
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
 
+from policies import dra, kapsule
+from policies.server import roster_of
 from pools.schema import stack_schema
 from scripts import dra_page, gpus_page, keys_page, rules_page
 
@@ -19,6 +22,8 @@ PARTS: dict[str, dict[str, Callable[[], str]]] = {
 def generated() -> dict[str, str]:
     """Each file as it should be."""
     files = {"stack.schema.json": stack_schema()}
+    for name, pack in {"kapsule": kapsule, "dra": dra}.items():
+        files[f"policies/{name}/roster.json"] = json.dumps(roster_of(pack.load()), indent=2) + "\n"
     for name, parts in PARTS.items():
         text = (ROOT / name).read_text(encoding="utf-8")
         for marker, make in parts.items():

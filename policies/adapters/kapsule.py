@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
-from importlib import import_module
-from typing import TYPE_CHECKING
 
-from capacity.background import start
 from capacity.errors import Unavailable
+from capacity.live import PROVIDER_KEYS, LiveAccount
 from capacity.names import region_of
 from policies.adapters import scaleway
 from policies.adapters.resource import UNKNOWN, Resource
@@ -16,9 +14,6 @@ from policies.adapters.scaleway import known, known_id, links
 from policies.model.case import Case, not_known
 from policies.model.kapsule import ClusterPlan, Plan, PoolPlan
 from policies.pack_settings import PackSettings
-
-if TYPE_CHECKING:
-    from capacity.live import LiveAccount
 
 FALLBACK_ZONE = "fr-par-1"  # the provider's
 
@@ -29,8 +24,6 @@ class KapsuleAdapter:
         self._accounts: dict[tuple[str, ...], LiveAccount] = {}
         self._cases: dict[str | None, Case] = {}  # by URN; None is the whole stack
         self._last_used: LiveAccount | None = None
-        # The engine waits for a pack before it starts the program, so the Scaleway SDK loads meanwhile.
-        self._live = start(lambda: import_module("capacity.live"))
 
     def of_resource(self, resource: Resource, settings: PackSettings) -> Case | None:
         if resource.type not in (*scaleway.CLUSTERS, *scaleway.POOLS):
@@ -94,14 +87,13 @@ class KapsuleAdapter:
         account = self._account(resource)
         return account.default_region() or region_of(account.default_zone() or FALLBACK_ZONE)
 
-    def _account(self, resource: Resource) -> "LiveAccount":
-        live = self._live.result()
-        config = {key: resource.provider[key] for key in live.PROVIDER_KEYS if resource.provider.get(key)}
+    def _account(self, resource: Resource) -> LiveAccount:
+        config = {key: resource.provider[key] for key in PROVIDER_KEYS if resource.provider.get(key)}
         if unknown := [key for key, value in config.items() if value is UNKNOWN and key != "projectId"]:
             raise Unavailable(not_known(f"the provider of {resource.name}", unknown))
         key = tuple(f"{name}={value}" for name, value in config.items())
         if key not in self._accounts:
-            self._accounts[key] = live.LiveAccount({name: value for name, value in config.items() if known(value)})
+            self._accounts[key] = LiveAccount({name: value for name, value in config.items() if known(value)})
         return self._accounts[key]
 
 

@@ -2,6 +2,8 @@
 
 import json
 
+from poolctl.pack_folders import write_packs
+
 PROGRAM = """
 import pulumi
 import pulumiverse_scaleway as scaleway
@@ -35,3 +37,19 @@ def test_a_raw_program_is_blocked_in_a_first_preview_and_passes_once_mended(open
         box.write_program(PROGRAM)
         mended = box.pulumi("up", "--skip-preview", packs=["kapsule"])
         assert mended.returncode == 0, mended.output
+
+
+def test_a_pack_that_fails_to_load_after_it_has_started_changes_nothing(open_sandbox, tmp_path):
+    pack, _ = write_packs(tmp_path)
+    (pack / "__main__.py").write_text(
+        "import sys\nsys.modules['scaleway'] = None\n" + (pack / "__main__.py").read_text()
+    )
+    with open_sandbox(program=PROGRAM) as box:
+        assert box.pulumi("up", "--skip-preview", packs=False).returncode == 0
+        box.write_program(PROGRAM + FAULTS)
+        before = {resource["urn"] for resource in box.state()}
+        failed = box.pulumi("up", "--skip-preview", f"--policy-pack={pack}", packs=False)
+        assert failed.returncode != 0
+        assert "No module named 'scaleway" in failed.output, failed.output
+        assert {resource["urn"] for resource in box.state()} == before
+        assert len(box.cloud.pools) == 2
