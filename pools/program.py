@@ -25,10 +25,9 @@ def _run() -> None:
 
     start(lambda: import_module("pools.resources"))
     stack, account, owned = guard.read_stack(), guard.open_account(), state.read_owned()
-    findings = start(lambda: guard.examine(stack, account, owned))
+    guard.enforce(guard.examine(stack, account, owned), stack, account.source)
     from pools.resources import declare
 
-    guard.enforce(findings.result(), stack, account.source)
     state.import_only_once(owned)
     unread_inputs.hold_unread_inputs(stack, account, owned)
     for name, value in declare(stack, account, owned).items():
