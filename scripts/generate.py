@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
-from policies import dra, kapsule
 from policies.server import roster_of
+from poolctl.pack_folders import PACKS
 from pools.schema import stack_schema
 from scripts import dra_page, gpus_page, keys_page, rules_page
 
@@ -22,8 +23,9 @@ PARTS: dict[str, dict[str, Callable[[], str]]] = {
 def generated() -> dict[str, str]:
     """Each file as it should be."""
     files = {"stack.schema.json": stack_schema()}
-    for name, pack in {"kapsule": kapsule, "dra": dra}.items():
-        files[f"policies/{name}/roster.json"] = json.dumps(roster_of(pack.load()), indent=2) + "\n"
+    for pack in PACKS:
+        roster = roster_of(import_module(f"policies.{pack}").load())
+        files[f"policies/{pack}/roster.json"] = json.dumps(roster, indent=2) + "\n"
     for name, parts in PARTS.items():
         text = (ROOT / name).read_text(encoding="utf-8")
         for marker, make in parts.items():

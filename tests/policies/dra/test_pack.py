@@ -132,6 +132,7 @@ def test_the_rules_import_no_pulumi_and_the_pack_no_cloud_sdk():
 import sys
 import policies.dra.rules, pools.dra_plan
 print(*[name for name in sys.modules if name.startswith("pulumi")])
+import policies.server
 policies.dra.load()
 print(*sorted({name.split(".")[0] for name in sys.modules if name.startswith(("pulumi", "scaleway", "requests"))}))
 """
