@@ -1,14 +1,18 @@
 """Helpers for text that ends up in messages."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# GitHub's runner obeys `::error::` after any indent, and `##[error]` anywhere in a line.
+_CI_COMMAND = re.compile(r"^\s*:(?=:[a-zA-Z])|##(?=(vso)?\[)")
+
 
 def printable(text: str) -> str:
-    """One line in which control characters are spelt out, so that a terminal shows them and obeys none."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    """One line that neither a terminal nor a CI runner takes for a command."""
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return _CI_COMMAND.sub(r"\g<0>\\", text)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from capacity.errors import Unavailable
-from policies.findings import ContextT, Finding, Rule
+from policies.findings import ContextT, Finding, Rule, unavailable
 from policies.settings.guardrails import Guardrails, Waiver
 
 
@@ -39,9 +39,10 @@ def unused_waivers(
             yield Finding(
                 "warn" if expired else "waived",
                 f"The waiver for {subject} {'expired on' if expired else 'holds until'} "
-                f"{waiver.until} ({waiver.reason}), and matches no finding. Remove it if it is no "
-                "longer needed.",
+                f"{waiver.until}, and matches no finding.",
                 waiver.pool,
+                detail=f"Its reason: {waiver.reason}",
+                fixes="remove it from guardrails.waivers, if it is no longer needed",
                 path=("guardrails", "waivers", str(index)),
                 rule=waiver.rule,
             )
@@ -51,7 +52,7 @@ def _run(rule: Rule[ContextT], context: ContextT) -> Iterator[Finding]:
     try:
         yield from rule.check(context)
     except Unavailable as error:
-        yield Finding("unchecked", str(error))
+        yield unavailable(error)
 
 
 def _waiver(finding: Finding, guardrails: Guardrails) -> Waiver | None:
@@ -62,19 +63,16 @@ def _waiver(finding: Finding, guardrails: Guardrails) -> Waiver | None:
 def _weigh(finding: Finding, waivable: bool, guardrails: Guardrails, today: date) -> Finding:
     if finding.level == "unchecked":
         return finding
-    level, message = finding.level, finding.message
     if waiver := _waiver(finding, guardrails):
         if not waivable:
-            message += f" Its waiver ({waiver.reason}) has no effect: this rule cannot be waived."
+            note = f"Its waiver ({waiver.reason}) has no effect: this rule cannot be waived."
         elif waiver.until < today:
-            message += f" Its waiver ({waiver.reason}) expired on {waiver.until}."
+            note = f"Its waiver ({waiver.reason}) expired on {waiver.until}."
         else:
-            return replace(
-                finding,
-                level="waived",
-                message=f"{message} Waived until {waiver.until}: {waiver.reason}",
-            )
-    if level == "block" and finding.pre_existing:
-        level = "warn"
-        message += " This is live already and the edit makes it no worse, so it does not block."
-    return replace(finding, level=level, message=message)
+            note = f"Waived until {waiver.until}: {waiver.reason}"
+            return replace(finding.noting(note), level="waived")
+        finding = finding.noting(note)
+    if finding.level == "block" and finding.pre_existing:
+        note = "This is live already and the edit makes it no worse, so it does not block."
+        return replace(finding.noting(note), level="warn")
+    return finding

@@ -1,9 +1,14 @@
 """What a rule is, and what it reports."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from inspect import cleandoc
 from typing import Generic, Literal, NamedTuple, TypeVar
+
+from capacity.errors import Unavailable
+
+MAX_SUMMARY = 120
+CUT = "[...]"
 
 Level = Literal["block", "warn", "waived", "unchecked"]
 Scope = Literal["resource", "stack", "both"]
@@ -22,18 +27,59 @@ class QuotaNeed(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
+    """Something that is wrong, why, and what to do about it."""
+
     level: Level
-    message: str
+    summary: str  # one sentence: what will happen to the user
     pool: str | None = None
-    # The fault is live already and the edit makes it no worse, so `evaluate` turns a block into a
-    # warning.
-    pre_existing: bool = False
+    _: KW_ONLY
+    detail: Sequence[str] = ()  # the reasons, one to a line
+    # The best first. Each reads on from "Fix: ", so it starts in lower case and has no full stop.
+    fixes: Sequence[str] = ()
+    rule: str = ""  # filled in by `evaluate`
     path: tuple[str, ...] = ()  # where in the stack file, such as ("pools", "gpu", "maxSize")
     urn: str | None = None  # or which Pulumi resource
-    rule: str = ""  # filled in by `evaluate`
-    place: tuple[str, int] | None = None  # the file and line of a manifest, in place of `path`
+    place: tuple[str, int] | None = None  # or the file and line of a manifest
     workload: tuple[str, ...] = ()  # the names by which a waiver can single out its workload
     quota: QuotaNeed | None = None  # the quota that would end it
+    # The fault is live already and the edit makes it no worse, so a block becomes a warning.
+    pre_existing: bool = False
+    # It tells of something that the user asked for, so `--strict` does not fail on it.
+    intended: bool = False
+
+    def __post_init__(self) -> None:
+        summary, detail = self.summary, _lines(self.detail)
+        if len(summary) > MAX_SUMMARY:  # Users' names can have any length.
+            summary, detail = summary[: MAX_SUMMARY - len(CUT)] + CUT, (summary, *detail)
+        vars(self).update(summary=summary, detail=detail, fixes=_lines(self.fixes))
+
+    @property
+    def remedy(self) -> str:
+        """The fixes as sentences."""
+        return " ".join(f"{'Or' if n else 'Fix'}: {fix}." for n, fix in enumerate(self.fixes))
+
+    @property
+    def message(self) -> str:
+        """All of it, as one paragraph."""
+        summary = "" if self.summary.endswith(CUT) else self.summary
+        return " ".join(filter(None, [summary, *self.detail, self.remedy]))
+
+    def noting(self, line: str) -> "Finding":
+        return replace(self, detail=[*self.detail, line])
+
+
+def _lines(lines: Sequence[str]) -> tuple[str, ...]:
+    """One line may be given as it is. Empty lines and repeats are dropped."""
+    return tuple(dict.fromkeys(filter(None, [lines] if isinstance(lines, str) else lines)))
+
+
+def unavailable(error: Unavailable | str) -> Finding:
+    return Finding(
+        "unchecked",
+        "Some checks could not be made, because account data is missing.",
+        detail=str(error),
+        fixes="run this again when the data can be read",
+    )
 
 
 @dataclass(frozen=True)

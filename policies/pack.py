@@ -21,10 +21,10 @@ from pulumi_policy import (
 from pulumi_policy.proxy import UnknownValueError
 
 from capacity.errors import Unavailable, UserError
-from capacity.text import printable
 from policies.adapters.resource import UNKNOWN, Resource
 from policies.evaluation import evaluate, stops_the_run, unused_waivers
-from policies.findings import ContextT, Finding, Rule
+from policies.findings import ContextT, Finding, Rule, unavailable
+from policies.report import text
 from policies.settings import stack_config
 from policies.settings.pack import PackSettings, pack_settings
 
@@ -136,14 +136,14 @@ class Pack(Generic[ContextT]):
 
     def _warn_of_resource(self, args: ResourceValidationArgs, report: ReportViolation) -> None:
         for finding in self._warnings.pop(args.urn, []):
-            report(_line(finding), None)
+            report(_text(finding), None)
 
     def _warn_of_stack(self, _: StackValidationArgs, report: ReportViolation) -> None:
         findings = self._warnings.pop(None, [])
         for name, settings in self._settings.items():
             findings += unused_waivers([name], self.findings, settings.guardrails, self._today)
         for finding in findings:
-            report(_line(finding), finding.urn)
+            report(_text(finding), finding.urn)
 
     def _settings_of(self, rule: str) -> PackSettings:
         if rule not in self._settings:
@@ -169,7 +169,7 @@ class Pack(Generic[ContextT]):
         try:
             context = adapt(settings)
         except Unavailable as error:
-            return [Finding("unchecked", str(error), rule=rule.name)]
+            return [replace(unavailable(error), rule=rule.name)]
         return (
             [] if context is None else evaluate([rule], context, settings.guardrails, self._today)
         )
@@ -185,9 +185,9 @@ class Pack(Generic[ContextT]):
         self.findings += findings
         for finding in findings:
             if finding.level != "unchecked" and (source := self._adapter.source()):
-                finding = replace(finding, message=f"{finding.message} (Facts: {source}.)")
+                finding = finding.noting(f"Account data: {source}.")
             if stops_the_run(finding, settings.guardrails) or not rule.can_block:
-                report(_line(finding), finding.urn)
+                report(_text(finding), finding.urn)
             else:
                 self._warnings[urn].append(finding)
 
@@ -241,8 +241,8 @@ def _identity(finding: Finding) -> tuple[object, ...]:
     return (finding.rule, finding.level, finding.pool, finding.urn, finding.path)
 
 
-def _line(finding: Finding) -> str:
-    way_out = (
-        " To go on without this check, set allowUnchecked." if finding.level == "unchecked" else ""
-    )
-    return printable(f"{finding.level} [{finding.rule}] {finding.message}{way_out}")
+def _text(finding: Finding) -> str:
+    if finding.level == "unchecked":
+        fixes = [*finding.fixes, "set allowUnchecked, to go on without this check"]
+        finding = replace(finding, fixes=fixes)
+    return text(finding)

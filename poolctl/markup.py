@@ -37,6 +37,11 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *cells))
 
 
+def width() -> int:
+    """To wrap findings at. A pipe or a file has none, unless COLUMNS gives one."""
+    return shutil.get_terminal_size((UNBOUNDED_WIDTH, 0)).columns
+
+
 def note(text: str) -> None:
     """Progress and asides, which go to standard error."""
     print(printable(text), file=sys.stderr, flush=True)

@@ -9,12 +9,12 @@ import pulumi
 from capacity.account import Account
 from capacity.errors import UserError
 from capacity.live import LiveAccount
+from policies import report
 from policies.evaluation import evaluate, stops_the_run
 from policies.findings import Finding
 from policies.model.context import Context
 from pools.changes import Change, disruptive_change
 from pools.changes.leftovers import leftovers
-from pools.checks import report
 from pools.checks.preflight import check_stack, plan_of
 from pools.spec import StackSpec
 from pools.state.ownership import Owned
@@ -47,10 +47,10 @@ def enforce(findings: Iterable[Finding], stack: StackSpec, source: str) -> None:
         if stops_the_run(finding, stack.guardrails):
             stops.append(finding)
         else:
-            pulumi.log.warn(report.line(finding))
+            pulumi.log.warn(report.text(finding))
     summary = f"{report.tally(findings)}. Facts: {source}."
     if stops:
-        lines = [f"Refused, and nothing was changed: {summary}", *map(report.line, stops)]
+        lines = [f"Refused, and nothing was changed: {summary}", *map(report.text, stops)]
         if any(finding.level == "unchecked" for finding in stops):
             lines.append(report.UNCHECKED)
         raise UserError("\n".join([*lines, *report.quota_request(stops)]))

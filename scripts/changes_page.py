@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from pools.changes.fields import (
+from policies.model.fields import (
     CLUSTER_FIELDS,
     GATEWAY_FIELDS,
     NETWORK_FIELDS,

@@ -11,6 +11,7 @@ from unittest.mock import patch
 import yaml
 
 from policies.findings import Finding, Rule
+from policies.report import text
 from policies.rules import rules_of
 from poolctl.sandbox.cloud import Cloud, catalog, serve
 from pools.changes import disruptive_change
@@ -98,7 +99,7 @@ def _section(pack: str, rule: Rule[Any]) -> str:
             f"### {rule.name}",
             " ".join([rule.summary, *rule.reason.split(), *notes]),
             f"```yaml\n{cleandoc(example.refused).strip()}\n```",
-            f"> {finding.message}",
+            f"```text\n{text(finding, width=100)}\n```",
         ]
     )
 

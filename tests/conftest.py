@@ -43,3 +43,23 @@ def api(cloud, no_real_account, monkeypatch):
         for name, value in api.environment.items():
             monkeypatch.setenv(name, value)
         yield api
+
+
+@pytest.fixture(autouse=True)
+def findings_read_at_a_glance(monkeypatch):
+    """Every finding that any test brings about has a fix, and a summary that only a very long name cuts short."""
+    from policies.findings import MAX_SUMMARY, Finding
+
+    tidy, misshapen = Finding.__post_init__, set()
+
+    def watch(finding):
+        summary = finding.summary
+        tidy(finding)
+        is_wordy = len(summary) > MAX_SUMMARY and max(map(len, summary.split())) <= 40
+        if is_wordy or not finding.fixes:
+            misshapen.add(summary)
+
+    monkeypatch.setattr(Finding, "__post_init__", watch)
+    yield
+    if os.environ.get("FINDING_SHAPE"):
+        assert not misshapen

@@ -8,9 +8,9 @@ from capacity.errors import UserError
 from capacity.live import LiveAccount
 from policies.evaluation import evaluate, stops_the_run
 from policies.model.context import Context
+from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS, Effect
 from poolctl.sandbox.cloud import SECRET_KEY, Api, Reply
 from pools.changes import Change, disruptive_change
-from pools.changes.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS, Effect
 from pools.checks.preflight import plan_of
 from pools.spec import StackSpec
 from tests.stacks import TODAY, edited

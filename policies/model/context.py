@@ -15,7 +15,7 @@ from capacity.pools import Pool
 from capacity.quantities import GB
 from capacity.scaleway.names import quota_name
 from capacity.scaleway.records import InstanceType, LiveCluster, LivePool
-from policies.findings import Finding, QuotaNeed
+from policies.findings import Finding, QuotaNeed, unavailable
 from policies.model.plan import ClusterPlan, Plan, PoolPlan
 from policies.settings.guardrails import Guardrails
 
@@ -66,7 +66,7 @@ class Context:
             try:
                 yield from check(self, pool)
             except Unavailable as error:
-                yield Finding("unchecked", str(error))
+                yield unavailable(error)
 
     def instance_type(self, pool: Pool) -> InstanceType | None:
         """None where the zone does not sell it, which is for the rule `instance-type` to report."""

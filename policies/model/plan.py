@@ -7,7 +7,7 @@ from typing import Any, Literal
 from capacity.manifests.objects import Manifest
 from capacity.pools import Pool
 from capacity.values import UNKNOWN, dig
-from policies.findings import Finding, Level, QuotaNeed
+from policies.findings import Finding, Level
 from policies.settings.guardrails import Workload
 
 # The most nodes that each offer's control plane takes.
@@ -50,10 +50,8 @@ class ClusterPlan:
     def label(self) -> str:
         return f"cluster {self.name}" if self.name else "the cluster"
 
-    def finding(
-        self, level: Level, message: str, *keys: str, pre_existing: bool = False
-    ) -> Finding:
-        return Finding(level, message, None, pre_existing, ("cluster", *keys), self.urn)
+    def finding(self, level: Level, summary: str, *keys: str, **parts: Any) -> Finding:
+        return Finding(level, summary, path=("cluster", *keys), urn=self.urn, **parts)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,23 +72,9 @@ class PoolPlan(Pool):
         """Such a pool has no Instance type, quota or price."""
         return self.type == EXTERNAL
 
-    def finding(
-        self,
-        level: Level,
-        message: str,
-        *keys: str,
-        pre_existing: bool = False,
-        quota: QuotaNeed | None = None,
-    ) -> Finding:
-        return Finding(
-            level,
-            message,
-            self.name,
-            pre_existing,
-            ("pools", self.name, *keys),
-            self.urn,
-            quota=quota,
-        )
+    def finding(self, level: Level, summary: str, *keys: str, **parts: Any) -> Finding:
+        path = ("pools", self.name, *keys)
+        return Finding(level, summary, self.name, path=path, urn=self.urn, **parts)
 
 
 @dataclass(frozen=True)

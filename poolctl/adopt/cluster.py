@@ -6,11 +6,11 @@ from capacity.account import Account
 from capacity.errors import Unavailable, UserError
 from capacity.scaleway.names import region_of, zones_of
 from capacity.scaleway.records import AllowRule, LiveCluster, LiveGateway, LiveNetwork, LivePool
+from policies.model.differences import from_api, from_spec
+from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS
 from policies.settings.validation import InvalidSettings, validate
 from poolctl.adopt.draft import Draft, Settings, settings_for
 from poolctl.adopt.terragrunt import DEFAULT_ZONE
-from pools.changes.differences import from_api, from_spec
-from pools.changes.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS
 from pools.spec import ClusterSpec
 
 # Written even where they equal the default. The default expander depends on `inCluster`.

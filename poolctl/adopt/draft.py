@@ -10,10 +10,10 @@ import yaml
 
 from capacity.scaleway.records import Taint
 from capacity.text import printable
+from policies import report
 from policies.findings import Finding
+from policies.model.fields import Values
 from policies.settings.sections import NAMESPACE
-from pools.changes.fields import Values
-from pools.checks import report
 from pools.spec import StackSpec
 
 Settings = dict[str, Any]  # under the stack file's keys
@@ -50,7 +50,7 @@ class Draft:
             *_section("Before the first `up`:", self.cautions),
             *_section(
                 "What the rules find:",
-                [report.line(each) for each in report.in_reading_order(self.findings)],
+                [report.text(each) for each in report.in_reading_order(self.findings)],
             ),
             *_section("Not carried over:", self.left_out),
         ]

@@ -5,10 +5,10 @@ from typing import cast
 from capacity.scaleway.names import family_has_gpus
 from capacity.scaleway.records import LiveCluster, LivePool
 from capacity.scheduling import GROUP_PREFIX, node_taints, repels
+from policies.model.differences import from_api, from_spec
+from policies.model.fields import POOL_FIELDS
 from policies.settings.validation import InvalidSettings
 from poolctl.adopt.draft import Draft, Settings, settings_for
-from pools.changes.differences import from_api, from_spec
-from pools.changes.fields import POOL_FIELDS
 from pools.spec import ClusterSpec, PoolSpec, StackSpec
 from pools.spec.kinds import KindName, burst_kind_for
 from pools.spec.pool import BURST_LABELS, DRA_LABELS

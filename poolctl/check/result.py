@@ -7,12 +7,12 @@ from pathlib import Path
 
 from capacity.manifests.objects import STDIN, file_name
 from capacity.text import printable
+from policies import report
 from policies.evaluation import stops_the_run
 from policies.findings import Finding
 from policies.model.pods.placements import Placement
 from poolctl.check import pods
 from poolctl.markup import markdown_table, markdown_text
-from pools.checks import report
 from pools.spec.stack_file import StackFile
 
 ASK = "To ask Scaleway for quota, paste this into a support ticket:"
@@ -44,7 +44,7 @@ class CheckResult:
         return f"{word}: {report.tally(self.findings)}. Facts: {self.source}.{way_out}"
 
     def text(self) -> str:
-        findings = map(report.line, report.in_reading_order(self.findings))
+        findings = map(report.text, report.in_reading_order(self.findings))
         return "\n\n".join([*self._pods(pods.text_table), *findings, self.ending()])
 
     def ending(self) -> str:
@@ -104,6 +104,7 @@ class CheckResult:
         entry = {key: getattr(finding, key) for key in ("rule", "level", "pool", "message")}
         return (
             entry
+            | report.document(finding)
             | ({"file": finding.place[0]} if finding.place else {})
             | {"line": self._line(finding)}
         )

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from capacity.pool_state import PoolState
+from policies.model.differences import Difference, compare, from_api, from_spec, pool_differences
+from policies.model.fields import CLUSTER_FIELDS, Effect
 from poolctl.doctor.facts import Examination, Symptom
-from pools.changes.differences import Difference, compare, from_api, from_spec, pool_differences
-from pools.changes.fields import CLUSTER_FIELDS, Effect
 from pools.spec import StackSpec
 
 MEND = "Edit the stack file to match, or apply it: `pulumi refresh`, then `pulumi up`."

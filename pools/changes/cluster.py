@@ -9,9 +9,9 @@ from typing import Any
 from capacity.scaleway.names import bare_id, region_of
 from capacity.scaleway.records import LiveGateway, Record
 from policies.findings import Finding
+from policies.model.differences import Difference, compare, from_api, from_spec, from_state
+from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, Effect, Field
 from pools.changes.change import Change, about_cluster
-from pools.changes.differences import Difference, compare, from_api, from_spec, from_state
-from pools.changes.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, Effect, Field
 from pools.spec.network import GatewaySpec
 from pools.state.ownership import ADDRESS, CLUSTER, GATEWAY, NETWORK, VPC
 

@@ -10,8 +10,8 @@ from typing import Any
 import pulumi
 
 from capacity.scaleway.background import start
+from policies import report
 from policies.findings import Finding
-from pools.checks import report
 from pools.state import runtime
 from pools.state.ownership import CLUSTER, POOL
 
@@ -86,7 +86,7 @@ class LastLook:
 
     async def _look(self, names: Collection[str]) -> None:
         findings = await asyncio.wrap_future(start(lambda: list(self._blocks())))
-        if lines := [report.line(finding) for finding in findings if finding.pool in names]:
+        if lines := [report.text(finding) for finding in findings if finding.pool in names]:
             runtime.mark_failure_as_explained()
             headline = (
                 "Stopped on a second look, before touching these pools. "

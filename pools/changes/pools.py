@@ -10,9 +10,7 @@ from capacity.scaleway.names import satisfies
 from capacity.scaleway.records import LivePool
 from capacity.text import counted
 from policies.findings import Finding
-from pools.changes import versions
-from pools.changes.change import Change, about_pool
-from pools.changes.differences import (
+from policies.model.differences import (
     POOL_INPUTS,
     Difference,
     compare,
@@ -20,7 +18,9 @@ from pools.changes.differences import (
     from_pool_spec,
     from_state,
 )
-from pools.changes.fields import Effect, Values
+from policies.model.fields import Effect, Values
+from pools.changes import versions
+from pools.changes.change import Change, about_pool
 from pools.spec import PoolSpec
 from pools.state.ownership import GATEWAY
 

@@ -13,8 +13,8 @@ from capacity.errors import Unavailable
 from capacity.scaleway.records import LivePool
 from capacity.text import counted
 from policies.findings import Finding, rule
+from policies.model.differences import pool_differences
 from pools.changes.change import Change
-from pools.changes.differences import pool_differences
 from pools.spec import PoolSpec, StackSpec
 
 

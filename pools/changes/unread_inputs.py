@@ -13,8 +13,8 @@ import pulumi
 
 from capacity.scaleway.names import bare_id
 from capacity.scaleway.records import Taint
+from policies.model.differences import POOL_INPUTS, compare, from_api, from_pool_spec, from_state
 from pools.changes.change import Change
-from pools.changes.differences import POOL_INPUTS, compare, from_api, from_pool_spec, from_state
 from pools.components.pool_inputs import scheduling_inputs, size_inputs, tags_have_ended
 from pools.spec import PoolSpec
 from pools.state.ownership import CLUSTER, POOL, Outputs

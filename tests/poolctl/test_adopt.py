@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as some
 
 from capacity.scaleway.records import LiveCluster, LivePool, Taint, UpgradePolicy
+from policies.model.differences import pool_differences
 from poolctl.adopt.draft import Draft
 from poolctl.adopt.pools import add_pools
 from poolctl.sandbox.cloud import Reply
-from pools.changes.differences import pool_differences
 from pools.spec.pool import BURST_LABELS, DRA_LABELS
 from pools.spec.stack_file import StackFile, load_yaml
 from tests.hand_made import GB, GROUP, make_cluster

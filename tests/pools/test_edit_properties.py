@@ -10,9 +10,9 @@ from random import Random
 
 import pytest
 
+from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS
 from poolctl.sandbox.cloud import Cloud, serve
 from poolctl.sandbox.plugins.scaleway import Provider
-from pools.changes.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS
 from tests.edits import STACK, Work, all_edits, caught_up, draw_stack, faulty, guard_passes, live_on, tables_of
 from tests.pools.applying import owned_by, up
 from tests.stacks import check, edited

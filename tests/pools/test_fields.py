@@ -8,9 +8,9 @@ from pulumiverse_scaleway import kubernetes, network
 from pydantic.alias_generators import to_snake
 
 from capacity.live import LiveAccount
+from policies.model.differences import from_api, pool_differences
+from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS, Effect
 from policies.settings.validation import Settings
-from pools.changes.differences import from_api, pool_differences
-from pools.changes.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS, Effect
 from pools.spec import ClusterSpec, PoolSpec, StackSpec
 from tests.stacks import COMPILE, bring_up, production
 
@@ -28,7 +28,7 @@ def keys_of(model, prefix=""):
     ("model", "fields"), [(ClusterSpec, CLUSTER_FIELDS + NETWORK_FIELDS + GATEWAY_FIELDS), (PoolSpec, POOL_FIELDS)]
 )
 def test_every_key_has_one_row(model, fields):
-    assert sorted(field.key for field in fields) == sorted(keys_of(model)), "Add a row to pools/changes/fields.py."
+    assert sorted(field.key for field in fields) == sorted(keys_of(model)), "Add a row to policies/model/fields.py."
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from capacity.placement import pods_per_node, preference, why_not
 from capacity.pools import Pool
 from capacity.scheduling import GROUP_PREFIX
 from capacity.text import counted
-from policies.findings import Example, Finding, Level, rule
+from policies.findings import Example, Finding, Level, rule, unavailable
 from policies.model.context import Context, not_known
 from policies.model.plan import PoolPlan
 from policies.settings.guardrails import Workload
@@ -44,7 +44,7 @@ def workload_fit(context: Context) -> Iterator[Finding]:
         try:
             yield from _check(context, name, workload, pools)
         except Unavailable as error:
-            yield Finding("unchecked", str(error))
+            yield unavailable(error)
 
 
 def _check(

@@ -1,5 +1,8 @@
-"""Findings as lines of text."""
+"""Findings as text and as JSON."""
 
+import re
+import sys
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,8 +27,36 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(merged, key=lambda finding: LEVELS.index(finding.level))
 
 
-def line(finding: Finding) -> str:
-    return printable(f"{finding.level} [{finding.rule}] {finding.message}")
+def text(finding: Finding, where: str = "", width: int = sys.maxsize) -> str:
+    """What is wrong, the reasons, and the fixes. `where` is a file and a line."""
+    tag = f"{finding.level} [{finding.rule}] "
+    parts = [(tag, where), ("  ", finding.summary)] if where else [(tag, finding.summary)]
+    parts += [("  ", line) for line in finding.detail]
+    parts += [("  Or:  " if n else "  Fix: ", fix) for n, fix in enumerate(finding.fixes)]
+    return "\n".join(line for lead, words in parts for line in _wrapped(lead, words, width))
+
+
+def _wrapped(lead: str, words: str, width: int) -> list[str]:
+    """What is in backticks is there to be pasted, so it stays on one line."""
+    glued = re.sub(r"`[^`]*`", lambda code: code[0].replace(" ", "\0"), printable(words))
+    lines = textwrap.wrap(
+        glued,
+        width,
+        initial_indent=lead,
+        subsequent_indent=" " * (len(lead) if lead.startswith("  ") and lead.strip() else 4),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return [printable(line.replace("\0", " ")) for line in lines]
+
+
+def document(finding: Finding) -> dict[str, object]:
+    """The keys that every finding has in JSON."""
+    return {
+        "summary": finding.summary,
+        "detail": "\n".join(finding.detail),
+        "fixes": list(finding.fixes),
+    }
 
 
 def quotas_to_ask_for(findings: Sequence[Finding]) -> list[QuotaNeed]:

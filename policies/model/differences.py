@@ -8,8 +8,8 @@ from operator import getitem
 from typing import Any
 
 from capacity.scaleway.records import LivePool, Record
-from pools.changes.fields import IMPLIED_POOL_FIELDS, POOL_FIELDS, Effect, Field, Values
-from pools.spec import ClusterSpec, PoolSpec
+from policies.model.fields import IMPLIED_POOL_FIELDS, POOL_FIELDS, Effect, Field, Values
+from policies.settings.validation import Settings
 
 POOL_INPUTS = [*IMPLIED_POOL_FIELDS, *POOL_FIELDS]
 
@@ -48,20 +48,18 @@ def compare(fields: Iterable[Field], before: Values, after: Values) -> Iterator[
 
 
 def pool_differences(
-    name: str, pool: PoolSpec, cluster: ClusterSpec, live: LivePool
+    name: str, pool: Settings, cluster: Settings, live: LivePool
 ) -> list[Difference]:
     return list(
         compare(POOL_INPUTS, from_api(POOL_INPUTS, live), from_pool_spec(name, pool, cluster))
     )
 
 
-def from_pool_spec(name: str, pool: PoolSpec, cluster: ClusterSpec) -> Values:
+def from_pool_spec(name: str, pool: Settings, cluster: Settings) -> Values:
     return from_spec(POOL_INPUTS, pool, cluster) | {"name": name}
 
 
-def from_spec(
-    fields: Iterable[Field], spec: ClusterSpec | PoolSpec, *parents: ClusterSpec
-) -> dict[str, Any]:
+def from_spec(fields: Iterable[Field], spec: Settings, *parents: Settings) -> dict[str, Any]:
     written, values = spec.model_dump(by_alias=True), {}
     for field in fields:
         with suppress(KeyError, TypeError):  # The key is in a section that the file leaves out.
