@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
 
 from capacity.account import Account
 from capacity.availability import Demand, Supply
@@ -19,8 +19,7 @@ from policies.findings import Finding, QuotaNeed, unavailable
 from policies.model.plan import ClusterPlan, Plan, PoolPlan
 from policies.settings.guardrails import Guardrails
 
-if TYPE_CHECKING:
-    from policies.model.pods.placements import Placement
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,18 @@ class Context:
     account: Account
     guardrails: Guardrails
     today: date
-    # Kept here by `placements`, which works them out.
-    placements: list["Placement"] = field(default_factory=list)
+    placements: list[Any] = field(default_factory=list)
+    _answers: dict[Callable[["Context"], Any], Any] = field(default_factory=dict)
     _live_pools: dict[ClusterPlan, dict[str, LivePool]] = field(default_factory=dict)
     _states: dict[ClusterPlan, dict[str, PoolState]] = field(default_factory=dict)
     _demands: dict[tuple[str, tuple[str, ...]], Demand] = field(default_factory=dict)
+
+    def once(self, work: Callable[["Context"], T]) -> T:
+        """What `work` gives for this context. It is worked out once, however many ask."""
+        if work not in self._answers:
+            self._answers[work] = work(self)
+        answer: T = self._answers[work]
+        return answer
 
     def prefetch(self) -> None:
         account, plan = self.account, self.plan
@@ -61,7 +67,7 @@ class Context:
             if pool.is_external:
                 continue
             if pool.unknown:
-                yield pool.finding("unchecked", not_known(f"pool {pool.name}", pool.unknown))
+                yield pool.not_known()
                 continue
             try:
                 yield from check(self, pool)

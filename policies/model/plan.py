@@ -1,5 +1,6 @@
 """The Kapsule clusters and pools that a stack asks for."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -19,6 +20,18 @@ MAX_NODES = {
 }
 EXTERNAL = "EXTERNAL"  # the type of a Kosmos pool of machines from elsewhere
 KOSMOS = "multicloud"  # how the names of Kosmos offers begin
+
+
+def not_known(what: str, inputs: Iterable[str], **where: Any) -> Finding:
+    """For inputs that are Outputs of a resource which does not exist yet."""
+    names = " and ".join(inputs)
+    return Finding(
+        "unchecked",
+        f"{what[0].upper()}{what[1:]} cannot be checked before `up`.",
+        detail=f"Its {names} will not be known until then.",
+        fixes=f"give a plain value, not an Output, for its {names}",
+        **where,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +66,9 @@ class ClusterPlan:
     def finding(self, level: Level, summary: str, *keys: str, **parts: Any) -> Finding:
         return Finding(level, summary, path=("cluster", *keys), urn=self.urn, **parts)
 
+    def not_known(self, key: str) -> Finding:
+        return not_known(self.label, [key], path=("cluster",), urn=self.urn)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoolPlan(Pool):
@@ -76,6 +92,11 @@ class PoolPlan(Pool):
         path = ("pools", self.name, *keys)
         return Finding(level, summary, self.name, path=path, urn=self.urn, **parts)
 
+    def not_known(self) -> Finding:
+        """For a pool with `unknown` inputs."""
+        path = ("pools", self.name)
+        return not_known(f"pool {self.name}", self.unknown, pool=self.name, path=path, urn=self.urn)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -89,6 +110,8 @@ class Plan:
     owned: frozenset[str] | None = None
     # Objects that go to each cluster.
     manifests: dict[ClusterPlan, list[Manifest]] = field(default_factory=dict)
+    # The pools of the program's other clusters. They use the same quotas, and no rule judges them.
+    siblings: Sequence[PoolPlan] = ()
 
     def removes(self, undeclared: Pool) -> bool | None:
         """Whether `up` deletes a live pool that the plan does not declare.
