@@ -10,7 +10,9 @@ from capacity.errors import Unavailable
 MAX_SUMMARY = 120
 CUT = "[...]"
 
-Level = Literal["block", "warn", "waived", "unchecked"]
+# The gravest first. Rules give "block", "unchecked", "warn" and "waived", and `doctor` "problem" and
+# "warn". For `why`, a pod is "stuck", is "queued" behind something that will end, or "starts".
+Level = Literal["block", "problem", "stuck", "unchecked", "warn", "queued", "waived", "starts"]
 Scope = Literal["resource", "stack", "both"]
 
 ContextT = TypeVar("ContextT")
@@ -36,7 +38,9 @@ class Finding:
     detail: Sequence[str] = ()  # the reasons, one to a line
     # The best first. Each reads on from "Fix: ", so it starts in lower case and has no full stop.
     fixes: Sequence[str] = ()
-    rule: str = ""  # filled in by `evaluate`
+    rule: str = ""  # filled in by `evaluate`. In `doctor` it is the kind, and in `why` the reason
+    effect: str = ""  # for `doctor`: what the fault blocks
+    cause: str | None = None  # for `doctor`: "quota", "stock" or "unknown"
     path: tuple[str, ...] = ()  # where in the stack file, such as ("pools", "gpu", "maxSize")
     urn: str | None = None  # or which Pulumi resource
     place: tuple[str, int] | None = None  # or the file and line of a manifest
@@ -59,10 +63,14 @@ class Finding:
         return " ".join(f"{'Or' if n else 'Fix'}: {fix}." for n, fix in enumerate(self.fixes))
 
     @property
+    def explanation(self) -> str:
+        """The summary and the reasons, as one paragraph."""
+        return " ".join(self.detail if self.summary.endswith(CUT) else [self.summary, *self.detail])
+
+    @property
     def message(self) -> str:
         """All of it, as one paragraph."""
-        summary = "" if self.summary.endswith(CUT) else self.summary
-        return " ".join(filter(None, [summary, *self.detail, self.remedy]))
+        return " ".join(filter(None, [self.explanation, self.effect, self.remedy]))
 
     def noting(self, line: str) -> "Finding":
         return replace(self, detail=[*self.detail, line])

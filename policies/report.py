@@ -4,16 +4,19 @@ import re
 import sys
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from capacity.text import counted, printable
-from policies.findings import Finding, QuotaNeed
+from policies.findings import Finding, Level, QuotaNeed
 
-LEVELS = ("block", "unchecked", "warn", "waived")
+LEVELS = get_args(Level)
 UNCHECKED = (
     "To go on without the checks that could not be made, set guardrails.allowUnchecked: true."
 )
+
+_PASTED = re.compile(r"`[^`]*`|(?<=\w): (?=[\d\"{\[]|true|false)")
 
 
 def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
@@ -29,32 +32,45 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
 
 def text(finding: Finding, where: str = "", width: int = sys.maxsize) -> str:
     """What is wrong, the reasons, and the fixes. `where` is a file and a line."""
-    tag = f"{finding.level} [{finding.rule}] "
+    return "\n".join(lead + words for lead, words in lines(finding, where, width))
+
+
+def lines(finding: Finding, where: str, width: int) -> Iterator[tuple[str, str]]:
+    """Each line of the text, as a label or an indent, and then the words."""
+    tag = printable(f"{finding.level} [{finding.rule}] ")
     parts = [(tag, where), ("  ", finding.summary)] if where else [(tag, finding.summary)]
-    parts += [("  ", line) for line in finding.detail]
+    parts += [("  ", line) for line in reasons(finding)]
     parts += [("  Or:  " if n else "  Fix: ", fix) for n, fix in enumerate(finding.fixes)]
-    return "\n".join(line for lead, words in parts for line in _wrapped(lead, words, width))
+    for lead, words in parts:
+        yield from _wrapped(lead, words, width)
 
 
-def _wrapped(lead: str, words: str, width: int) -> list[str]:
-    """What is in backticks is there to be pasted, so it stays on one line."""
-    glued = re.sub(r"`[^`]*`", lambda code: code[0].replace(" ", "\0"), printable(words))
-    lines = textwrap.wrap(
+def reasons(finding: Finding) -> list[str]:
+    return list(filter(None, [*finding.detail, finding.effect]))
+
+
+def _wrapped(lead: str, words: str, width: int) -> Iterator[tuple[str, str]]:
+    """A `command` or a `key: value` is there to be pasted, so it stays on one line."""
+    glued = _PASTED.sub(lambda code: code[0].replace(" ", "\0"), printable(words))
+    indent = " " * (len(lead) if lead.strip() in ("Fix:", "Or:") else 4)
+    wrapped = textwrap.wrap(
         glued,
         width,
         initial_indent=lead,
-        subsequent_indent=" " * (len(lead) if lead.startswith("  ") and lead.strip() else 4),
+        subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return [printable(line.replace("\0", " ")) for line in lines]
+    for number, line in enumerate(wrapped):
+        start = indent if number else lead
+        yield start, printable(line[len(start) :].replace("\0", " "))
 
 
 def document(finding: Finding) -> dict[str, object]:
     """The keys that every finding has in JSON."""
     return {
         "summary": finding.summary,
-        "detail": "\n".join(finding.detail),
+        "detail": "\n".join(reasons(finding)),
         "fixes": list(finding.fixes),
     }
 
@@ -81,6 +97,7 @@ def tally(findings: Sequence[Finding]) -> str:
     count = Counter(finding.level for finding in findings)
     parts = {
         "block": f"{count['block']} blocking",
+        "problem": counted(count["problem"], "problem"),
         "unchecked": f"{count['unchecked']} unchecked",
         "warn": counted(count["warn"], "warning"),
         "waived": f"{count['waived']} waived",

@@ -1,17 +1,33 @@
 """Output in which names and messages stay text, whatever a terminal or Markdown would make of them."""
 
+import html
 import os
 import re
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from itertools import starmap
+from typing import Literal, cast
+
+import typer
 
 from capacity.text import printable
+from policies import report
+from policies.findings import Finding, Level
 
 Tone = Literal["", "bold", "dim", "green", "yellow", "red"]
 Span = str | tuple[str, Tone]
 
+TONES: dict[Level, Tone] = {
+    "block": "red",
+    "problem": "red",
+    "stuck": "red",
+    "unchecked": "yellow",
+    "warn": "yellow",
+    "queued": "yellow",
+    "waived": "dim",
+    "starts": "green",
+}
 UNBOUNDED_WIDTH = 10_000  # Names are copied and searched for, so none is cut or folded.
 
 _MARKDOWN = re.compile(
@@ -37,6 +53,22 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *cells))
 
 
+def markdown_findings(findings: Sequence[tuple[Finding, str]]) -> str:
+    """A table of summaries, and then each finding's reasons and fixes, folded.
+
+    Each finding comes with its place, such as a file and a line.
+    """
+    rows = [(each.level, each.rule, where, each.summary) for each, where in findings]
+    folded = []
+    for finding, _ in findings:
+        fixes = [f"{'Or' if n else 'Fix'}: {fix}" for n, fix in enumerate(finding.fixes)]
+        # A code block keeps users' text as it is, and a fix can be copied out of it.
+        body = "\n".join(f"    {printable(line)}" for line in [*report.reasons(finding), *fixes])
+        title = html.escape(printable(finding.summary), quote=False)
+        folded.append(f"<details><summary><code>{title}</code></summary>\n\n{body}\n\n</details>")
+    return "\n\n".join([markdown_table(("Level", "Rule", "Where", "Finding"), rows), *folded])
+
+
 def width() -> int:
     """To wrap findings at. A pipe or a file has none, unless COLUMNS gives one."""
     return shutil.get_terminal_size((UNBOUNDED_WIDTH, 0)).columns
@@ -51,31 +83,38 @@ class Screen:
     """Colour comes from a span's tone alone, and only on a terminal without NO_COLOR."""
 
     def __init__(self, *, stderr: bool = False) -> None:
-        from rich.console import Console  # Markdown and JSON need not pay for loading it.
-
-        file = sys.stderr if stderr else sys.stdout
-        self._is_terminal = file.isatty()
-        self._console = Console(
-            file=file,
-            force_terminal=self._is_terminal,
-            color_system="auto" if self._is_terminal and not os.environ.get("NO_COLOR") else None,
-            width=UNBOUNDED_WIDTH,
+        self._file = sys.stderr if stderr else sys.stdout
+        self._is_terminal = self._file.isatty()
+        self._has_colour = (
+            self._is_terminal
+            and not os.environ.get("NO_COLOR")
+            and os.environ.get("TERM") != "dumb"
         )
 
     def line(self, *spans: Span) -> None:
-        from rich.text import Text
-
-        self._console.print(Text.assemble(*map(_printable, spans)), soft_wrap=True)
+        parts = list(map(_printable, spans))
+        # Two harmless spans can add up to a command for CI.
+        plain = printable("".join(text for text, _ in parts))
+        print("".join(starmap(_styled, parts)) if self._has_colour else plain, file=self._file)
 
     def heading(self, title: str) -> None:
         self.line()
         self.line((title, "bold"))
 
+    def finding(self, finding: Finding, where: str = "") -> None:
+        """Wrapped to the terminal's width, with an empty line after it."""
+        for number, (lead, words) in enumerate(report.lines(finding, where, width())):
+            label: Tone = "bold" if lead.strip() else ""
+            self.line((lead, label if number else TONES[finding.level]), words)
+        self.line()
+
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Span]]) -> None:
         """A title that starts with `>` aligns its column to the right."""
+        from rich.console import Console  # Only a table is worth the time that it takes to load.
         from rich.table import Table
         from rich.text import Text
 
+        console = Console(width=UNBOUNDED_WIDTH)
         table = Table(box=None, pad_edge=False, header_style="dim")
         for title in header:
             table.add_column(
@@ -83,17 +122,21 @@ class Screen:
             )
         for row in rows:
             table.add_row(*(Text.assemble(_printable(cell)) for cell in row))
-        if (
-            self._is_terminal
-            and self._console.measure(table).maximum > shutil.get_terminal_size().columns
-        ):
+        if self._is_terminal and console.measure(table).maximum > width():
             table.padding = (0, 1, 0, 0)
-        for segments in self._console.render_lines(table, pad=False):
-            text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-            text.rstrip()
-            self._console.print(text, soft_wrap=True)
+        for segments in console.render_lines(table, pad=False):
+            spans = [(each.text, cast(Tone, str(each.style or ""))) for each in segments]
+            while spans and not spans[-1][0].strip():
+                spans.pop()
+            self.line(*spans[:-1], *((text.rstrip(), tone) for text, tone in spans[-1:]))
 
 
-def _printable(span: Span) -> tuple[str, str]:
+def _printable(span: Span) -> tuple[str, Tone]:
     text, tone = (span, "") if isinstance(span, str) else span
-    return printable(text), tone
+    return printable(text), cast(Tone, tone)
+
+
+def _styled(text: str, tone: Tone) -> str:
+    if tone in ("bold", "dim"):
+        return typer.style(text, bold=tone == "bold" or None, dim=tone == "dim" or None)
+    return typer.style(text, fg=tone) if tone else text
