@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from capacity.pools import Pool
-from capacity.quantities import GB, GIB
+from capacity.quantities import GB, GIB, parse_quantity
 from capacity.scaleway.names import family_has_gpus, region_of, version_numbers
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU, POOL_LABEL
+
+if TYPE_CHECKING:
+    from capacity.pods import Pod
 
 # By resource; None where the node has it, in an amount that is not known.
 Amounts = Mapping[str, Decimal | None]
@@ -19,8 +24,12 @@ NOTHING = re.compile(r"(?!)")
 # From here on, the scheduler meets a request for nvidia.com/gpu with a DRA device too.
 FIRST_WITH_DRA_FOR_REQUESTS = (1, 36)
 MAX_PODS = 110
-# The kubelet evicts pods when a tenth of the root disk is left.
-DISK_FOR_PODS = Decimal("0.9")
+DEFAULT_PRIORITY_CUTOFF = -10
+# For each resource: the signal of `evictionHard` that withholds some of it, and the default.
+EVICTION_SIGNALS = {
+    "memory": ("memory.available", "0"),
+    "ephemeral-storage": ("nodefs.available", "10%"),
+}
 ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 
 # What NVIDIA's GPU feature discovery calls each GPU of the catalog.
@@ -71,7 +80,12 @@ class NodeTemplate:
     maybe_labels: re.Pattern[str] = NOTHING  # keys that it may have besides
     taints: Sequence[Taint] = ()
     capacity: Amounts = field(default_factory=dict)
-    allocatable: Amounts = field(default_factory=dict)  # the capacity less the assumed reserve
+    allocatable: Amounts = field(default_factory=dict)  # what is left for a pod that comes now
+    # The part of the reserve that is only assumed. It stands for DaemonSets too, so theirs comes out
+    # of it first. Empty where `allocatable` was measured.
+    assumed: Mapping[str, Decimal] = field(default_factory=dict)
+    daemons: Mapping[str, "Pod"] = field(default_factory=dict)  # by their DaemonSets' names
+    priority_cutoff: int = DEFAULT_PRIORITY_CUTOFF  # no node is added for a pod below it
     # GPUs that a DRA driver offers once the node is up; None where that is not known.
     dra_gpus: int | None = 0
     # The pool keeps no node, so the autoscaler decides by the template, which lacks all that comes
@@ -81,31 +95,66 @@ class NodeTemplate:
     maybe_boot_labels: re.Pattern[str] = NOTHING
     maybe_boot_resources: re.Pattern[str] = NOTHING
 
+    def less(self, amounts: Mapping[str, Decimal]) -> "NodeTemplate":
+        """Without amounts that are taken for certain. What was assumed for them is not taken twice."""
+        allocatable, assumed = dict(self.allocatable), dict(self.assumed)
+        for resource, amount in amounts.items():
+            covered = min(amount, assumed.get(resource, Decimal()))
+            if covered:
+                assumed[resource] -= covered
+            if left := allocatable.get(resource):
+                allocatable[resource] = max(left - amount + covered, Decimal())
+        return replace(self, allocatable=allocatable, assumed=assumed)
 
-def node_template(pool: Pool, type: InstanceType | None, reserve: Reserve) -> NodeTemplate:
-    """`type` is None where the catalog does not have it. The node's size is then unknown."""
+
+def node_template(
+    pool: Pool,
+    type: InstanceType | None,
+    reserve: Reserve,
+    priority_cutoff: int = DEFAULT_PRIORITY_CUTOFF,
+) -> NodeTemplate:
+    """`type` is None where the catalog does not have it. The node's size is then unknown.
+
+    `with_daemons` adds the pods that come with the node.
+    """
     gpus = _gpus(pool, type)
     capacity = _capacity(pool, type, gpus)
-    allocatable = dict(capacity)
+    assumed = {}
     if type:
-        allocatable["memory"] = Decimal(type.memory - reserve.memory(type.memory))
-        allocatable["cpu"] = max(type.cpus - Decimal(str(reserve.cpu)), Decimal())
-    if disk := capacity["ephemeral-storage"]:
-        allocatable["ephemeral-storage"] = disk * DISK_FOR_PODS
-    return NodeTemplate(
+        assumed["memory"] = Decimal(reserve.memory(type.memory))
+        assumed["cpu"] = min(Decimal(str(reserve.cpu)), Decimal(type.cpus))
+    node = NodeTemplate(
         pool=pool.name,
         type=pool.type,
         labels=pool.node_labels | _system_labels(pool, type),
         maybe_labels=re.compile(r"k8s\.scw\.cloud/.+"),
         taints=pool.node_taints,
         capacity=capacity,
-        allocatable=allocatable,
+        allocatable={name: has and has - assumed.get(name, 0) for name, has in capacity.items()},
+        assumed=assumed,
+        priority_cutoff=priority_cutoff,
         dra_gpus=_dra_gpus(pool, gpus),
         from_zero=pool.min_nodes == 0,
         boot_labels=_gpu_labels(type) if type and type.gpus else {},
         maybe_boot_labels=_LABELS_WITHOUT_GPU if gpus == 0 else LABELS_AFTER_BOOT,
         maybe_boot_resources=_boot_resources(type, gpus),
     )
+    return node.less(_eviction_thresholds(pool, capacity))
+
+
+def _eviction_thresholds(pool: Pool, capacity: Amounts) -> dict[str, Decimal]:
+    """The kubelet withholds these from pods. A pair may be written `a<1`, `a=1` or as JSON."""
+    pairs = r"""([\w.]+)["']?\s*[<=:]\s*["']?([\w.%]+)"""
+    given = dict(re.findall(pairs, pool.kubelet_args.get("evictionHard", "")))
+    thresholds = {}
+    for resource, (signal, default) in EVICTION_SIGNALS.items():
+        for written in (default, given.get(signal, default)):
+            with suppress(ValueError):
+                amount = parse_quantity(written.removesuffix("%"))
+                if written.endswith("%"):  # To the kubelet, 100% turns the threshold off.
+                    amount = (capacity[resource] or 0) * (amount % 100) / 100
+                thresholds[resource] = amount
+    return thresholds
 
 
 def _gpus(pool: Pool, type: InstanceType | None) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
@@ -17,16 +17,21 @@ from capacity.text import counted
 KEEP_A_NODE = "set the pool's minSize to 1"
 UTILIZATION_THRESHOLD = 0.5  # the autoscaler's default
 
+Kind = Literal[
+    "label", "taint", "resource", "port", "priority", "claim", "volume", "queue", "spec", "pool"
+]
+
 
 @dataclass(frozen=True)
 class Reason:
-    kind: Literal["label", "taint", "resource", "claim", "spec", "pool"]
+    kind: Kind
     key: str  # the label, taint or resource that it is about
     text: str  # reads on from the pod: "needs 2 GPUs, and L40S-1-48G has 1"
     fix: str  # an instruction, in lower case and with no full stop
     certain: bool = True  # False is "cannot tell"
     assumed: bool = False  # the node is big enough, but for the assumed reserve
     after_boot: bool = False  # a node that is up may have the label
+    alternatives: tuple[str, ...] = ()  # other fixes, the best first
 
     def __str__(self) -> str:
         return self.text
@@ -42,6 +47,16 @@ def why_not(pod: Pod, node: NodeTemplate) -> list[Reason]:
         *_unserved_claims(pod, node),
         *_unreadable(pod),
     ]
+
+
+def with_daemons(node: NodeTemplate, daemons: Mapping[str, Pod]) -> NodeTemplate:
+    """With a pod of each DaemonSet that is sure to land on it. Those come once the node is up."""
+    up = replace(node, from_zero=False)
+    for name, pod in daemons.items():
+        if not why_not(pod, up):
+            up = up.less(dict(pod.requests, pods=Decimal(1)))
+            up = replace(up, daemons={**up.daemons, name: pod})
+    return replace(up, from_zero=node.from_zero)
 
 
 def rules_out(reasons: Iterable[Reason]) -> bool:
@@ -294,7 +309,7 @@ def _too_little(resource: str, amount: Decimal, node: NodeTemplate) -> Iterator[
             else "use a bigger type"
         )
         fix = f"ask for at most {_request(resource, offered)}, or {more}"
-        yield replace(reason(fact, fix), assumed=amount <= capacity)
+        yield replace(reason(fact, fix), assumed=amount <= offered + node.assumed.get(resource, 0))
 
 
 def _unserved_claims(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from capacity.nodes import Reserve, node_template
-from capacity.placement import NodeIndex, pods_per_node, rules_out, why_not
+from capacity.placement import NodeIndex, pods_per_node, rules_out, why_not, with_daemons
 from capacity.pods import Pod
 from capacity.pools import Pool
 from capacity.scaleway.records import InstanceType, Taint
@@ -60,6 +60,41 @@ def test_a_node_has_its_own_labels_those_of_its_tags_and_kapsules():
 def test_a_node_keeps_a_reserve():
     amounts = {name: float(amount) for name, amount in node(kubelet_args={"maxPods": "30"}).allocatable.items()}
     assert amounts == {"cpu": 31.5, "memory": pytest.approx(54.4 * GI), "ephemeral-storage": 90e9, "pods": 30}
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "memory", "disk"),
+    [
+        ("memory.available<500Mi", 54.4, 90),  # The reserve holds that much.
+        ("memory.available<16Gi,nodefs.available<25%", 48, 75),
+        ("memory.available=50%, nodefs.available=5G", 32, 95),
+        ('{"memory.available": "16Gi", "imagefs.available": "50%"}', 48, 90),
+        ("memory.available<1Ti,nodefs.available<100%", 0, 100),
+        ("memory.available<lots,nodefs.available<%", 54.4, 90),
+    ],
+)
+def test_the_kubelet_withholds_its_eviction_thresholds(thresholds, memory, disk):
+    left = node(kubelet_args={"evictionHard": thresholds}).allocatable
+    assert (float(left["memory"]) / GI, left["ephemeral-storage"] / 10**9) == (pytest.approx(memory), disk)
+
+
+@pytest.mark.parametrize(
+    ("daemons", "cpus", "pods"),
+    [
+        ([needs("cpu: 200m"), needs("cpu: 300m")], 31.5, 108),  # The reserve stands for these.
+        ([needs("cpu: 1"), needs("cpu: 2")], 29, 108),
+        ([needs("cpu: 20"), needs("cpu: 20")], 12, 109),
+        ([replace(needs("cpu: 3"), selector=selects("team: ml").selector)], 31.5, 110),
+    ],
+)
+def test_daemon_sets_take_their_share_once(daemons, cpus, pods):
+    made = with_daemons(node(), {f"d{n}": pod for n, pod in enumerate(daemons)})
+    assert (made.allocatable["cpu"], made.allocatable["pods"], made.from_zero) == (cpus, pods, True)
+
+
+def test_a_daemon_set_lands_by_a_label_that_comes_after_boot():
+    exporter = replace(needs("cpu: 2"), selector=selects("nvidia.com/gpu.present: 'true'").selector)
+    assert with_daemons(node(L40S), {"exporter": exporter}).allocatable["cpu"] == 6
 
 
 @pytest.mark.parametrize(("total", "kept"), [(1, 1), (4, 1.8), (12, 1.8), (100, 15)])
