@@ -8,13 +8,18 @@ from typing import Any, Literal, NamedTuple
 from capacity.quantities import parse_quantity
 from capacity.scaleway.records import Taint
 from capacity.scheduling import GPU
-from capacity.values import is_unknown
+from capacity.values import count, dig, entries, is_unknown, items
 
 Part = Literal["spec", "node selector", "node affinity", "tolerations", "resources", "claims"]
 Spec = dict[str, Any]
 Amounts = dict[str, Decimal]  # by resource
 
 HOSTNAME = "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+SYSTEM_PRIORITIES = {
+    "system-cluster-critical": 2_000_000_000,
+    "system-node-critical": 2_000_001_000,
+}
 
 
 class Requirement(NamedTuple):
@@ -47,6 +52,35 @@ class Toleration(NamedTuple):
         )
 
 
+class Spread(NamedTuple):
+    """A topology spread constraint that the scheduler must meet."""
+
+    key: str
+    max_skew: int = 1
+    min_domains: int = 1
+    counts_itself: bool = True  # its selector matches the pod's own labels
+    per_revision: bool = False  # it counts only the pods of one rollout
+    # Whether nodes that the pod does not select, or does not tolerate, are left out of the domains.
+    honors_affinity: bool = True
+    honors_taints: bool = False
+
+
+class Apart(NamedTuple):
+    """Required anti-affinity to the pod's own labels: one such pod to a domain."""
+
+    key: str
+    per_revision: bool = False
+
+
+class HostPort(NamedTuple):
+    port: int
+    protocol: str = "TCP"
+    ip: str = ""  # empty for every address
+
+    def clashes_with(self, other: "HostPort") -> bool:
+        return self[:2] == other[:2] and (self.ip == other.ip or "" in (self.ip, other.ip))
+
+
 Term = tuple[Requirement, ...]  # a node must meet all of them
 
 
@@ -59,6 +93,11 @@ class Pod:
     tolerations: tuple[Toleration, ...] = ()
     requests: tuple[tuple[str, Decimal], ...] = ()  # sorted by resource, and none of them 0
     claimed_gpus: int = 0  # through DRA
+    priority: int | None = 0  # None where its class was not given
+    spread: tuple[Spread, ...] = ()
+    apart: tuple[Apart, ...] = ()
+    beside: tuple[str, ...] = ()  # topology keys of required pod affinity, which a node must have
+    host_ports: tuple[HostPort, ...] = ()
     # Parts that are not known in full; the fields above hold what is.
     unknown: frozenset[Part] = frozenset()
     # Requests that the API server would refuse, such as "memory: 60GB".
@@ -85,11 +124,14 @@ class Pod:
         return Pod(tolerations=(Toleration(),), requests=_sorted(amounts))
 
     @staticmethod
-    def from_spec(spec: Any) -> "Pod":
-        """From a PodSpec. Claims are objects of their own, so the caller sets `claimed_gpus`."""
+    def from_spec(spec: Any, labels: Any = None) -> "Pod":
+        """From a PodSpec and the pod's labels.
+
+        Claims and classes are objects of their own, so the caller sets what comes of them.
+        """
         if not isinstance(spec, dict):
             return Pod(unknown=frozenset({"spec", "tolerations"}))
-        return _SpecReader().pod(spec)
+        return _SpecReader().pod(spec, entries(labels))
 
 
 class _SpecReader:
@@ -99,12 +141,21 @@ class _SpecReader:
         self._unknown: set[Part] = set()
         self._invalid: list[str] = []
 
-    def pod(self, spec: Spec) -> Pod:
+    def pod(self, spec: Spec, labels: Spec) -> Pod:
         return Pod(
             selector=tuple(self._selector(spec)),
             affinity=self._affinity(spec),
             tolerations=tuple(self._tolerations(spec)),
             requests=_sorted(self._requests(spec)),
+            priority=_priority(spec),
+            spread=tuple(_spread(spec, labels)),
+            apart=tuple(
+                Apart(key, _is_per_revision(term))
+                for key, term in _pod_terms(spec, "podAntiAffinity")
+                if _selects_itself(term, labels)
+            ),
+            beside=tuple(key for key, _ in _pod_terms(spec, "podAffinity")),
+            host_ports=tuple(_host_ports(spec)),
             unknown=frozenset(self._unknown),
             invalid=tuple(dict.fromkeys(self._invalid)),
         )
@@ -119,7 +170,7 @@ class _SpecReader:
         if spec.get("affinity") is None:
             return ((),)
         required = spec
-        for key in ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"):
+        for key in ("affinity", "nodeAffinity", REQUIRED):
             required = self._map(required.get(key), "node affinity")
         terms = [
             tuple(self._term(term))
@@ -219,6 +270,79 @@ class _SpecReader:
             if isinstance(value, list)
             else []
         )
+
+
+def _priority(spec: Spec) -> int | None:
+    if isinstance(number := spec.get("priority"), int | float) and abs(number) < 2**32:
+        return int(number)
+    name = _text(spec.get("priorityClassName"))
+    return 0 if name == "" else SYSTEM_PRIORITIES.get(name or "")
+
+
+def _spread(spec: Spec, labels: Spec) -> Iterator[Spread]:
+    for each in map(entries, items(spec.get("topologySpreadConstraints"))):
+        key, skew = _text(each.get("topologyKey")), count(each.get("maxSkew"), None)
+        if key and skew and each.get("whenUnsatisfiable") == "DoNotSchedule":
+            yield Spread(
+                key,
+                skew,
+                count(each.get("minDomains"), 1) or 1,
+                # The scheduler counts no pod for a selector that is empty.
+                any(entries(each.get("labelSelector")).values())
+                and selects(each["labelSelector"], labels),
+                _is_per_revision(each),
+                each.get("nodeAffinityPolicy") != "Ignore",
+                each.get("nodeTaintsPolicy") == "Honor",
+            )
+
+
+def _is_per_revision(term: Spec) -> bool:
+    return "pod-template-hash" in items(term.get("matchLabelKeys"))
+
+
+def _pod_terms(spec: Spec, kind: str) -> Iterator[tuple[str, Spec]]:
+    for term in map(entries, items(dig(spec, "affinity", kind, REQUIRED))):
+        if key := _text(term.get("topologyKey")):
+            yield key, term
+
+
+def _selects_itself(term: Spec, labels: Spec) -> bool:
+    """A term that names namespaces may leave the pod's own out."""
+    looks_here = term.get("namespaceSelector") == {} or not (
+        term.get("namespaces") or term.get("namespaceSelector")
+    )
+    is_plain = looks_here and not term.get("mismatchLabelKeys")
+    return is_plain and selects(term.get("labelSelector"), labels)
+
+
+def selects(selector: Any, labels: Spec) -> bool:
+    """Whether a label selector surely matches."""
+    if not isinstance(selector, dict) or is_unknown(selector.get("matchLabels")):
+        return False
+    wanted = [(key, "In", [value]) for key, value in entries(selector.get("matchLabels")).items()]
+    wanted += [
+        (_text(dig(each, "key")) or "", dig(each, "operator"), items(dig(each, "values")))
+        for each in items(selector.get("matchExpressions"))
+    ]
+    return all(
+        operator == ("Exists" if key in labels else "DoesNotExist")
+        or operator == ("In" if key in labels and labels[key] in values else "NotIn")
+        for key, operator, values in wanted
+    )
+
+
+def _host_ports(spec: Spec) -> Iterator[HostPort]:
+    sidecars = (
+        each for each in items(spec.get("initContainers")) if dig(each, "restartPolicy") == "Always"
+    )
+    for container in (*items(spec.get("containers")), *sidecars):
+        for port in map(entries, items(dig(container, "ports"))):
+            own = port.get("containerPort") if spec.get("hostNetwork") is True else None
+            if number := count(port.get("hostPort") or own, None):
+                ip = _text(port.get("hostIP")) or ""
+                yield HostPort(
+                    number, _text(port.get("protocol")) or "TCP", "" if ip == "0.0.0.0" else ip
+                )
 
 
 def _text(value: Any) -> str | None:

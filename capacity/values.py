@@ -4,6 +4,8 @@ import re
 from enum import Enum
 from typing import Any, Final
 
+Path = tuple[str | int, ...]  # to a value inside an object
+
 
 class Unknown(Enum):
     UNKNOWN = "unknown"
@@ -30,6 +32,11 @@ def dig(value: Any, *path: str | int) -> Any:
         else:
             return UNKNOWN if is_unknown(value) else None
     return value
+
+
+def dotted(path: Path) -> str:
+    """Such as `spec.containers[0].name`."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
 
 
 def text(value: Any) -> str:

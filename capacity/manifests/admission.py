@@ -56,7 +56,7 @@ class Admission:
                 additions.append(entries(runtime.get("scheduling")))
             else:
                 unseen.append(f"the RuntimeClass {text(name)}".rstrip())
-        pod = _with(Pod.from_spec(spec), additions)
+        pod = _with(Pod.from_spec(spec, dig(template.metadata, "labels")), additions)
         queue = first(
             *(
                 dig(owner, "labels", QUEUE_LABEL)

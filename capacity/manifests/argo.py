@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from capacity.manifests.patches import embedded, merged, patched
-from capacity.manifests.template import Path, PodTemplate
-from capacity.values import dig, entries, items, text
+from capacity.manifests.template import PodTemplate
+from capacity.values import Path, dig, entries, items, text
 
 RUNS = ("container", "script", "containerSet")
 # A template's own value replaces the workflow's. The two are not merged.

@@ -5,12 +5,14 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.manifests.demand import PodDemand, Timeout
 from capacity.manifests.patches import patched
-from capacity.manifests.template import Path, PodTemplate
-from capacity.values import UNKNOWN, count, dig, entries, items, text
+from capacity.manifests.template import PodTemplate
+from capacity.values import UNKNOWN, Path, count, dig, entries, items, text
 
 SECTION = re.compile(r"^[ \t]*\[\[?runners\.kubernetes[].]", re.MULTILINE)
 RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeral_storage": "ephemeral-storage"}
+POLL_TIMEOUT = 180  # seconds, by default
 HOW_TO_EDIT = (
     "In the runner's config, the helper's requests add to the job's, "
     "and a toleration is a line such as "
@@ -45,13 +47,25 @@ def pod_templates(config: str | dict[str, Any], path: Path) -> Iterator[PodTempl
                     "annotations": settings.get("pod_annotations"),
                 },
                 role=text(runner.get("name")) or "jobs",
-                max_replicas=count(runner.get("limit"), None)
-                or count(config.get("concurrent"), None),
+                demand=_demand(config, runner),
                 completed_by="a CI job"
                 if settings.get("node_tolerations_overwrite_allowed")
                 else "",
                 how_to_edit=HOW_TO_EDIT,
             )
+
+
+def _demand(config: dict[str, Any], runner: dict[str, Any]) -> PodDemand:
+    limits = {"limit": runner.get("limit"), "concurrent": config.get("concurrent")}
+    most, setting = min(
+        ((number, key) for key, limit in limits.items() if (number := count(limit, None))),
+        default=(None, ""),
+    )
+    seconds = count(dig(runner, "kubernetes", "poll_timeout"), 0)
+    timeout = Timeout(seconds or POLL_TIMEOUT, "poll_timeout", " = {}", is_default=not seconds)
+    return PodDemand(
+        most=most, most_setting=setting, runners=True, timeout=None if seconds is None else timeout
+    )
 
 
 def _spec(settings: dict[str, Any]) -> Any:

@@ -8,14 +8,15 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
+from capacity.manifests import kinds
 from capacity.manifests.objects import Manifest
-from capacity.manifests.shapes import BUILT_IN, BUILT_IN_GROUPS, SCHEDULING, api_group
+from capacity.manifests.shapes import SCHEDULING
 from capacity.manifests.template import PodTemplate
 from capacity.scheduling import GPU
 from capacity.values import dig, entries, items
 
 KEYS = (*SCHEDULING, "containers", "initContainers", "resources", "requests", "limits")
-KINDS = {kind.lower(): kind for kind in BUILT_IN}
+KINDS = {kind.lower(): kind for kind in kinds.KINDS[""]}
 
 
 def mistakes(manifest: Manifest, template: PodTemplate) -> Iterator[str]:
@@ -29,7 +30,7 @@ def mistakes(manifest: Manifest, template: PodTemplate) -> Iterator[str]:
             )
     # An operator's own kinds have their own keys, and it may fill a limit in.
     kind = KINDS.get(manifest.kind.lower())
-    if not kind or api_group(manifest.object) not in BUILT_IN_GROUPS:
+    if not kind or kinds.api_group(manifest.object):
         return
     if kind != manifest.kind:
         yield f"has a kind that the API server does not know. Write {kind}."

@@ -1,14 +1,25 @@
 """A Kubernetes object, and where it was declared."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from capacity.manifests.shapes import pod_templates
-from capacity.manifests.template import Path, PodTemplate
-from capacity.values import dig, first, text
+from capacity.manifests.template import PodTemplate
+from capacity.values import Path, dig, first, text
 
 STDIN = "-"
+CLUSTER_WIDE = (
+    "Namespace",
+    "PersistentVolume",
+    "PriorityClass",
+    "Queue",
+    "ResourceFlavor",
+    "RuntimeClass",
+    "StorageClass",
+)
 
 
 def file_name(file: str) -> str:
@@ -45,3 +56,27 @@ class Manifest:
     def namespace(self) -> str:
         """Empty where it is left to whoever applies the object."""
         return text(dig(self.object, "metadata", "namespace"))
+
+
+class Objects:
+    """The objects of one run, for those that name each other. The last of a name counts."""
+
+    def __init__(self, manifests: Iterable[Manifest]) -> None:
+        self._by_kind: dict[str, dict[tuple[str, str], Manifest]] = defaultdict(dict)
+        for each in manifests:
+            self._by_kind[each.kind][_place(each.kind, each.namespace), each.name] = each
+
+    def all(self, kind: str) -> Collection[Manifest]:
+        return self._by_kind[kind].values()
+
+    def find(self, kind: str, name: str, namespace: str = "") -> Manifest | None:
+        return self._by_kind[kind].get((_place(kind, namespace), name)) if name else None
+
+    def get(self, kind: str, name: str, namespace: str = "") -> dict[str, Any]:
+        """Empty where it was not given."""
+        found = self.find(kind, name, namespace)
+        return found.object if found else {}
+
+
+def _place(kind: str, namespace: str) -> str:
+    return "" if kind in CLUSTER_WIDE or kind.startswith("Cluster") else namespace or "default"

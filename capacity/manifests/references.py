@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from capacity.manifests import argo
+from capacity.manifests.demand import demands
 from capacity.manifests.objects import Manifest
 from capacity.manifests.patches import merged
 from capacity.manifests.template import PodTemplate
@@ -57,14 +58,13 @@ class References:
         if resources := dig(spec, "trainer", "resourcesPerNode"):
             pod = merged(pod, {"containers": [{"name": TRAINER, "resources": resources}]})
         nodes = count(dig(spec, "trainer", "numNodes"), base.replicas if base else 1)
+        [own] = demands(job.object, [("spec", "trainer")])
         return replace(
             base or PodTemplate(path=(), spec=pod),
             path=("spec",),
             spec=pod,
             role="",
-            counts=(nodes,),
-            max_replicas=nodes,
-            gang=True,
+            demand=replace(own, least=nodes, counts=(nodes,), most=nodes),
             completed_by="" if base else f"the {kind} {name}",
         )
 

@@ -5,20 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from capacity.manifests import argo, gitlab, tekton
-from capacity.manifests.template import Path, PodTemplate, product
+from capacity.manifests.demand import demands
+from capacity.manifests.kinds import api_group, kind_of
+from capacity.manifests.template import PodTemplate
 from capacity.scheduling import GROUP_PREFIX, POOL_LABEL
-from capacity.values import UNKNOWN, count, dig, entries, first, is_unknown, text
+from capacity.values import UNKNOWN, Path, dig, entries, first, is_unknown, text
 
-# Kubernetes' own kinds have a pod here even while their spec is unknown.
-BUILT_IN: dict[str, Path] = {
-    "Pod": ("spec",),
-    "CronJob": ("spec", "jobTemplate", "spec", "template", "spec"),
-    **dict.fromkeys(
-        ("DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"),
-        ("spec", "template", "spec"),
-    ),
-}
-BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 # These can hold the shape of a pod, and run none.
 NO_PODS = (
     "ControllerRevision",
@@ -28,14 +20,6 @@ NO_PODS = (
     "Secret",
 )
 POLICY_GROUPS = ("admissionregistration.k8s.io", "gatekeeper.sh", "kyverno.io")
-GANGS = (
-    "JobSet",
-    "LeaderWorkerSet",
-    "ClusterTrainingRuntime",
-    "TrainingRuntime",
-    "Workload",
-    "AppWrapper",
-)
 # Parts of an object that are merged into a template which is elsewhere.
 PATCHES = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
 PLACEMENT = ("nodeSelector", "tolerations", "affinity")
@@ -52,23 +36,29 @@ class _Step(NamedTuple):
 
 def pod_templates(manifest: dict[str, Any]) -> list[PodTemplate]:
     """In the order in which the object has them. It takes any value anywhere."""
+    found = _find(manifest)
+    # What was read from an object inside this one, or from a runner's config, has its demand.
+    return [
+        replace(template, demand=demand) if template.demand is PodTemplate.demand else template
+        for template, demand in zip(
+            found, demands(manifest, [each.path for each in found]), strict=True
+        )
+    ]
+
+
+def _find(manifest: dict[str, Any]) -> list[PodTemplate]:
     kind, group = text(manifest.get("kind")), api_group(manifest)
     if kind in NO_PODS or group.endswith(POLICY_GROUPS):
         return []
     if kind in tekton.KINDS and group == "tekton.dev":
         return list(tekton.pod_templates(manifest))
-    if kind in BUILT_IN and group in BUILT_IN_GROUPS:
-        path = BUILT_IN[kind]
+    if path := kind_of(manifest).pod:  # It has a pod even while its spec is unknown.
         steps = tuple(_Step(dig(manifest, *path[:depth]), key) for depth, key in enumerate(path))
         spec = dig(manifest, *path)
         return (
             [_template(manifest, steps, spec)] if isinstance(spec, dict) or is_unknown(spec) else []
         )
     return list(_search(manifest, manifest, ()))
-
-
-def api_group(manifest: dict[str, Any]) -> str:
-    return text(manifest.get("apiVersion")).rpartition("/")[0]
 
 
 def _search(
@@ -160,54 +150,14 @@ def _path(steps: tuple[_Step, ...]) -> Path:
 
 def _template(manifest: dict[str, Any], steps: tuple[_Step, ...], spec: Any) -> PodTemplate:
     kind = text(manifest.get("kind"))
-    is_runtime = kind.endswith("TrainingRuntime")
-    # The spec counts too: some operators keep `replicas` beside `containers`.
-    sizes = [size for step in (*steps, _Step(entries(spec), "")) for size in _sizes(step)]
-    if is_runtime and _role(steps) == "node":
-        nodes = count(dig(manifest, "spec", "mlPolicy", "numNodes"), 1)
-        sizes = [(nodes, nodes)]
-    is_training = any(str(step.key).endswith("ReplicaSpecs") for step in steps)
     return PodTemplate(
         path=_path(steps),
         spec=spec,
         metadata=dig(steps[-1].holder, "metadata") if steps else None,
         role=_role(steps),
-        counts=tuple(now for now, _ in sizes),
-        max_replicas=product(tuple(most for _, most in sizes)),
-        gang=kind in GANGS or is_training or api_group(manifest) == "batch.volcano.sh",
         per_node=kind == "DaemonSet",
-        completed_by="a TrainJob" if is_runtime else "",
+        completed_by="a TrainJob" if kind.endswith("TrainingRuntime") else "",
     )
-
-
-def _sizes(step: _Step) -> Iterator[tuple[int | None, int | None]]:
-    """Each number by which a mapping multiplies the pods below it: as it stands, and at most."""
-    holder, key = step
-    if is_unknown(holder):
-        yield None, None
-    if not isinstance(holder, dict):
-        return
-    least = first(*map(holder.get, ("replicas", "minReplicas", "minRunners", "minReplicaCount")))
-    most = first(*map(holder.get, ("maxReplicas", "maxRunners", "maxReplicaCount")))
-    if key == "jobTargetRef":  # KEDA's default
-        most = first(most, 100)
-    if least is not None or most is not None:
-        yield count(least, 1), count(first(most, least), 1)
-    for number in _multipliers(holder, key):
-        yield number, number
-
-
-def _multipliers(holder: dict[str, Any], key: str | int) -> Iterator[int | None]:
-    if key == "template" and "parallelism" in holder:
-        parallelism = count(holder["parallelism"], 1)
-        yield parallelism and min(
-            parallelism, first(count(holder.get("completions"), None), parallelism)
-        )
-    if key == "workerTemplate":  # The size of a LeaderWorkerSet's group includes its leader.
-        size = count(holder.get("size"), 1)
-        yield size and size - ("leaderTemplate" in holder)
-    if key == "template":  # Ray's hosts in a replica, and the pods in one of Kueue's sets
-        yield from (count(holder[name], 1) for name in ("numOfHosts", "count") if name in holder)
 
 
 def _role(steps: tuple[_Step, ...]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from capacity.manifests.patches import merged
-from capacity.manifests.template import Path, PodTemplate
-from capacity.values import dig, entries, first, items, text
+from capacity.manifests.template import PodTemplate
+from capacity.values import Path, dig, entries, first, items, text
 
 KINDS = ("Task", "ClusterTask", "TaskRun", "Pipeline", "PipelineRun")
 

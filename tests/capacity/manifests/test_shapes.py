@@ -39,7 +39,7 @@ def templates(kind, spec):
             "ray.io/v1/RayCluster",
             """{headGroupSpec: {template: POD},
                 workerGroupSpecs: [{groupName: gpu, replicas: 1, maxReplicas: 5, numOfHosts: 2, template: POD}]}""",
-            [("head", 1, 1, False), ("gpu", 2, 10, False)],
+            [("head", 1, 1, True), ("gpu", 2, 10, True)],
         ),
         (
             "leaderworkerset.x-k8s.io/v1/LeaderWorkerSet",

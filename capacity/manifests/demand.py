@@ -1,0 +1,250 @@
+"""How many pods of a template must run at once, and for how long."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any, NamedTuple
+
+from capacity.manifests.kinds import Kind, kind_of
+from capacity.values import (
+    UNKNOWN,
+    Path,
+    count,
+    dig,
+    dotted,
+    each,
+    entries,
+    first,
+    is_unknown,
+    items,
+    text,
+)
+
+MINIMA = ("minReplicas", "minRunners", "minReplicaCount")
+MAXIMA = ("maxReplicas", "maxRunners", "maxReplicaCount")
+KEDA_MAXIMUM = 100
+STOP_FIRST = (
+    "set spec.strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}"
+)
+NO_SECOND_CLUSTER = (
+    "set spec.upgradeStrategy: {type: None}, and recreate the RayService to change its cluster"
+)
+SECONDS = {"h": 3600, "m": 60, "s": 1}
+
+
+class Rollout(NamedTuple):
+    needs: int = 0  # new pods that must run beside the steady ones before any old one stops
+    surge: int | None = 0  # pods that it may add to the most. None is not known.
+    fix: str = ""  # the strategy that needs no spare room
+
+
+class Timeout(NamedTuple):
+    """A limit whose clock runs while the pod is still Pending."""
+
+    seconds: int
+    setting: str  # such as "spec.activeDeadlineSeconds"
+    form: str = ": {}"  # how a number of seconds is written after the setting
+    is_default: bool = False  # the user did not write it
+
+    def fix(self, seconds: int) -> str:
+        return f"set {self.setting}{self.form.format(seconds)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodDemand:
+    """Numbers are of one template's pods, and None where they are not known."""
+
+    least: int | None = 1  # with fewer, the workload does nothing
+    # What `steady` is the product of, outermost first: 3 jobs of 2 pods are (3, 2).
+    counts: tuple[int | None, ...] = ()
+    most: int | None = 1  # that it scales itself to
+    most_setting: str = ""  # such as "maxRunners"
+    runners: bool = False  # CI jobs take it to `most` in the ordinary way
+    always_on: bool = False  # the steady pods never end
+    # An object's templates of one gang run side by side, so their numbers add up. Empty for none.
+    gang: str = ""
+    rollout: Rollout = Rollout()  # noqa: RUF009  A tuple is immutable.
+    timeout: Timeout | None = None  # the shortest
+    deadline: int | None = None  # seconds for which a pod may run
+
+    @property
+    def steady(self) -> int | None:
+        """What it asks for as it stands, or when idle if it scales itself."""
+        return _product(self.counts)
+
+    @property
+    def peak(self) -> int | None:
+        """At its most, in the middle of a rollout."""
+        surge = self.rollout.surge
+        return None if self.most is None or surge is None else self.most + surge
+
+    def is_rollout_stuck(self, room: int) -> bool:
+        """With room for that many such pods, the steady ones run and can never be replaced."""
+        return bool(self.steady and self.steady <= room < self.steady + self.rollout.needs)
+
+
+class _Size(NamedTuple):
+    """A number by which one level of an object multiplies the pods below it."""
+
+    least: int | None
+    steady: int | None
+    most: int | None
+    most_setting: str = ""
+
+
+def demands(manifest: dict[str, Any], paths: Sequence[Path]) -> list[PodDemand]:
+    """One for each of the object's templates, given where they are."""
+    kind = kind_of(manifest)
+    found = [_demand(manifest, kind, path) for path in paths]
+    return _elastic(manifest, found) if kind.gang else found
+
+
+def _demand(manifest: dict[str, Any], kind: Kind, path: Path) -> PodDemand:
+    holders = [manifest]
+    for key in path:
+        holders.append(dig(holders[-1], key))
+    # The PodSpec counts too: some operators keep `replicas` beside `containers`.
+    levels = zip([*holders[:-1], entries(holders[-1])], [*path, ""], strict=True)
+    sizes = [size for holder, key in levels for size in _sizes(holder, key, kind, manifest)]
+    steady, most = _product(s.steady for s in sizes), _product(s.most for s in sizes)
+    deadlines = (
+        count(dig(holder, *inside, "activeDeadlineSeconds"), None)
+        for holder in holders
+        for inside in ((), ("runPolicy",))
+    )
+    gang = _gang(kind, path, holders)
+    return PodDemand(
+        least=_product(s.least for s in sizes) if gang else steady and 1,
+        counts=tuple(size.steady for size in sizes),
+        most=most,
+        most_setting=next((size.most_setting for size in sizes if size.most_setting), ""),
+        runners=kind.runners,
+        always_on=kind.always_on,
+        gang=gang,
+        rollout=_rollout(kind, manifest.get("spec"), steady, most),
+        timeout=min(_timeouts(kind, path, holders), default=None),
+        deadline=min(filter(None, deadlines), default=None),
+    )
+
+
+def _sizes(holder: Any, key: str | int, kind: Kind, manifest: dict[str, Any]) -> Iterator[_Size]:
+    if is_unknown(holder):
+        yield _Size(None, None, None)
+    if not isinstance(holder, dict):
+        return
+    minimum = first(*map(holder.get, MINIMA))
+    replicas = first(holder.get("replicas"), minimum)
+    setting = next((name for name in MAXIMA if holder.get(name) is not None), "")
+    maximum = first(holder.get(setting), KEDA_MAXIMUM if key == "jobTargetRef" else None)
+    is_top = holder is manifest.get("spec")
+    if replicas is not None or maximum is not None or (is_top and not kind.idle):
+        least = steady = count(replicas, kind.idle)
+        if key == "leaderWorkerTemplate":  # Each group serves by itself.
+            least = steady and 1
+        elif "groupName" in holder and kind.always_on:  # Ray runs with its fewest workers.
+            least = count(minimum, 0)
+            steady = max(steady, least) if steady is not None and least else steady
+        yield _Size(least, steady, count(first(maximum, replicas), 1), setting)
+    for number in _multipliers(holder, key):
+        yield _Size(number, number, number)
+    if holder.get("name") == "node" and (policy := dig(manifest, "spec", "mlPolicy")):
+        nodes = count(dig(policy, "numNodes"), 1)
+        yield _Size(nodes, nodes, nodes)
+
+
+def _multipliers(holder: dict[str, Any], key: str | int) -> Iterator[int | None]:
+    if key == "template" and "parallelism" in holder:
+        parallelism = count(holder["parallelism"], 1)
+        yield parallelism and min(
+            parallelism, first(count(holder.get("completions"), None), parallelism)
+        )
+    if key == "workerTemplate":  # The size of a LeaderWorkerSet's group includes its leader.
+        size = count(holder.get("size"), 1)
+        yield size and size - ("leaderTemplate" in holder)
+    if key == "template":  # Ray's hosts in a replica, and the pods in one of Kueue's sets
+        yield from (count(holder[name], 1) for name in ("numOfHosts", "count") if name in holder)
+
+
+def _gang(kind: Kind, path: Path, holders: list[Any]) -> str:
+    """A JobSet's job that waits for another to complete runs in a later stage."""
+    if not kind.gang and not any(str(key).endswith("ReplicaSpecs") for key in path):
+        return ""
+    awaited = (
+        text(dig(other, "name"))
+        for holder in holders
+        for other in items(entries(holder).get("dependsOn"))
+        if dig(other, "status") == "Complete"
+    )
+    return " after ".join(["all", *sorted(awaited)])
+
+
+def _elastic(manifest: dict[str, Any], found: list[PodDemand]) -> list[PodDemand]:
+    """A gang that starts with some of its pods needs of each template what the others cannot make up."""
+    spec = manifest.get("spec")
+    enough = first(
+        dig(spec, "minAvailable"), dig(spec, "runPolicy", "schedulingPolicy", "minAvailable")
+    )
+    if (workers := dig(spec, "elasticPolicy", "minReplicas")) is not None:
+        enough = first(enough, workers)
+    total = _sum(demand.steady for demand in found)
+    if enough is None:
+        minima = each(dig(spec, "tasks"), "minAvailable") or each(dig(spec, "podSets"), "minCount")
+        if len(minima) != len(found):
+            return found
+        return [replace(d, least=count(n, d.least)) for d, n in zip(found, minima, strict=True)]
+    if (number := count(enough, None)) is None or total is None:
+        return [replace(demand, least=None) for demand in found]
+    spare = max(total - number, 0)
+    return [replace(demand, least=max((demand.steady or 0) - spare, 0)) for demand in found]
+
+
+def _rollout(kind: Kind, spec: Any, steady: int | None, most: int | None) -> Rollout:
+    if kind.rollout == "copy":
+        is_copied = dig(spec, "upgradeStrategy", "type") in (None, "NewCluster")
+        return Rollout(steady or 0, most, NO_SECOND_CLUSTER) if is_copied else Rollout()
+    if not kind.rollout or dig(spec, "strategy", "type") == "Recreate":
+        return Rollout()
+    surge, unavailable = (
+        first(dig(spec, "strategy", "rollingUpdate", key), "25%")
+        for key in ("maxSurge", "maxUnavailable")
+    )
+    # With neither to spare, the controller takes one pod down.
+    starts_first = _share(unavailable, steady, up=False) == 0 and _share(surge, steady, up=True)
+    return Rollout(1 if starts_first else 0, _share(surge, most, up=True), STOP_FIRST)
+
+
+def _share(value: Any, pods: int | None, *, up: bool) -> int | None:
+    """A number, or a percentage of the pods."""
+    if not (percent := re.fullmatch(r"(\d{1,9})%", text(value))):
+        return count(value, 0)
+    return None if pods is None else (pods * int(percent[1]) + (99 if up else 0)) // 100
+
+
+def _timeouts(kind: Kind, path: Path, holders: list[Any]) -> Iterator[Timeout]:
+    for setting in kind.timeouts:
+        is_duration = "timeout" in setting
+        # A pod's own deadline runs only once it has a node.
+        for depth, holder in enumerate(holders if is_duration else holders[:-1]):
+            value = dig(holder, *setting.split("."))
+            if value and value is not UNKNOWN and (seconds := duration(value)):
+                name = dotted((*path[:depth], setting))
+                yield Timeout(seconds, name, ": {}s" if is_duration else ": {}")
+
+
+def duration(value: Any) -> int | None:
+    """Seconds, from a number of them or from text such as 1h30m."""
+    if not re.fullmatch(r"(\d{1,9}(\.\d{1,9})?[hms])+", text(value)):
+        return count(value, None)
+    parts = re.findall(r"([\d.]+)(.)", value)
+    return round(sum(float(number) * SECONDS[unit] for number, unit in parts))
+
+
+def _product(numbers: Iterable[int | None]) -> int | None:
+    known = list(numbers)
+    return None if None in known else prod(number or 0 for number in known)
+
+
+def _sum(numbers: Iterable[int | None]) -> int | None:
+    known = list(numbers)
+    return None if None in known else sum(number or 0 for number in known)
