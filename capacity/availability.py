@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal
 
 from capacity.account import Account
+from capacity.errors import Unavailable
 from capacity.pool_state import WORKING_POOL, PoolState
 from capacity.pools import Pool
 from capacity.scaleway.names import quota_name, region_of
@@ -42,6 +44,7 @@ LASTING: tuple[Kind, ...] = ("not-sold", "end-of-service", "zero-quota", "parked
 class Obstacle:
     kind: Kind
     text: str  # a clause, in which "it" is the pool
+    fix: str = ""  # for one that lasts; it reads on from "Fix: "
 
     def __str__(self) -> str:
         return self.text
@@ -53,6 +56,13 @@ class Obstacle:
     @property
     def is_lasting(self) -> bool:
         return self.kind in LASTING
+
+
+PARKED = Obstacle(
+    "parked",
+    "it is parked",
+    "let the pool autoscale, or if it is declared so, run `poolctl doctor --fix`",
+)
 
 
 @dataclass(frozen=True)
@@ -140,11 +150,9 @@ class Supply:
 
     def obstacles(self) -> list[Obstacle]:
         """Why one more server would not start."""
-        if not (type := self.instance_type):
-            return [Obstacle("not-sold", f"{self.type} is not in the catalog of {self.zone}")]
-        found = []
-        if type.end_of_service:
-            found.append(Obstacle("end-of-service", f"{self.type} is past its end of service"))
+        found = self.type_obstacles()
+        if not self.instance_type:
+            return found
         if self.stock in ("shortage", None):
             found.append(
                 Obstacle("out-of-stock", f"{self.type} is {STOCK_WORDS[self.stock]} in {self.zone}")
@@ -153,28 +161,55 @@ class Supply:
             found.append(
                 Obstacle("stock-unknown", f"Scaleway has a new word for the stock of {self.type}")
             )
-        if self.quota is None:
-            found.append(
-                Obstacle("quota-unknown", f"the account lists no quota {quota_name(self.type)}")
-            )
-        elif self.quota == 0:
-            found.append(Obstacle("zero-quota", f"the quota for {self.type} is 0"))
-        elif self.quota_left == 0:
+        found += self.quota_obstacles()
+        if self.quota and self.quota_left == 0:
             use = f"{len(self.servers)} of {self.quota:g}"
             found.append(Obstacle("quota-used", f"the quota for {self.type} is used up ({use})"))
         return found
+
+    def type_obstacles(self) -> list[Obstacle]:
+        fix = "give the pool another type"
+        if not (type := self.instance_type):
+            return [Obstacle("not-sold", f"{self.type} is not in the catalog of {self.zone}", fix)]
+        if type.end_of_service:
+            return [Obstacle("end-of-service", f"{self.type} is past its end of service", fix)]
+        return []
+
+    def quota_obstacles(self) -> list[Obstacle]:
+        """Those of the limit itself, whatever uses it."""
+        name = quota_name(self.type)
+        if self.quota is None:
+            return [Obstacle("quota-unknown", f"the account lists no quota {name}")]
+        if self.quota == 0:
+            fix = f"ask Scaleway to raise {name} in {self.zone}"
+            return [Obstacle("zero-quota", f"the quota for {self.type} is 0", fix)]
+        return []
+
+
+def lasting_obstacles(pool: Pool, account: Account, *, has_nodes: bool = False) -> list[Obstacle]:
+    """Why the pool gets no node until someone acts. It reads neither stock nor servers.
+
+    A pool that has nodes needs no new one.
+    """
+    found = [PARKED] if pool.is_parked else []
+    if not has_nodes:
+        supply = Supply(account, pool.type, pool.zone)
+        found += supply.type_obstacles()
+        with suppress(Unavailable):  # The rules about quota report that.
+            found += supply.quota_obstacles()
+    return [each for each in found if each.is_lasting]
 
 
 def why_no_node(pool: Pool, account: Account, state: PoolState | None = None) -> list[Obstacle]:
     """Why the pool would not get one more node now. `state` is None for a pool that is not live."""
     found = troubles(state) if state else []
     if pool.is_parked:
-        found.append(Obstacle("parked", "it is parked"))
+        found.append(PARKED)
     elif state and not found and not pool.autoscaling:
         found.append(
             Obstacle(
                 "at-maximum",
-                f"it is held at {counted(pool.max_nodes, 'node')}, with autoscaling off",
+                f"it is capped at {counted(pool.max_nodes, 'node')}, with autoscaling off",
             )
         )
     elif state and not found and max(state.pool.size, state.running) >= pool.max_nodes:

@@ -1,15 +1,26 @@
-"""The values that Kapsule's API takes, from its specification, its SDKs' validation rules and the provider."""
+"""The values that Kapsule's API takes, from its specification, its SDKs' validation rules and the provider.
+
+The stack file's models and the rule `accepted-values` both read this table.
+"""
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from capacity.scaleway.tags import LABEL_NAME
+
+T = TypeVar("T")
 
 
 class Bound(NamedTuple):
     accepts: Callable[[Any], object]
     wanted: str  # reads on from "must be"
+
+    def check(self, value: T) -> T:
+        """For use as a validator."""
+        if not self.accepts(value):
+            raise ValueError(f"must be {self.wanted}")
+        return value
 
 
 def _up_to(characters: int) -> Bound:
@@ -39,14 +50,19 @@ def one_of(*choices: str) -> Bound:
     )
 
 
+# The provider sends the text as it is, and the autoscaler and the kubelet read it with Go's
+# time.ParseDuration. That takes a bare 0, and micro as either of Unicode's two signs.
 DURATION = _matching(
-    r"0|(?=.{,100}$)(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+", "a duration such as 10m"
+    r"0|(?=.{,100}$)(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|[u\u00b5\u03bc]s|ms|s|m|h))+",
+    "a duration such as 10m or 1h30m",
 )
 NAME = _up_to(100)
-ROOT_VOLUME_GB = _between(20, 10_000)
+MIN_ROOT_VOLUME_GB, MAX_ROOT_VOLUME_GB = 20, 10_000
+ROOT_VOLUME_GB = _between(MIN_ROOT_VOLUME_GB, MAX_ROOT_VOLUME_GB)
 ROOT_VOLUME_TYPE = one_of("sbs_5k", "sbs_15k", "l_ssd")  # b_ssd is closed to new pools
 LABEL_KEY = _matching(
-    rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{LABEL_NAME}", "a name such as example.com/team"
+    rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{LABEL_NAME}",
+    "a Kubernetes key such as example.com/team",
 )
 LABEL_VALUE = _matching(f"({LABEL_NAME})?", "up to 63 letters, digits and . _ - between them")
 ALLOW_RULE_DESCRIPTION = _up_to(2000)

@@ -1,15 +1,21 @@
 """The Kapsule clusters and pools that a stack asks for."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from capacity.manifests.objects import Manifest
 from capacity.pools import Pool
 from capacity.values import UNKNOWN, dig
 from policies.findings import Finding, Level
+from policies.model.fields import CLUSTER_FIELDS, POOL_FIELDS, Field
 from policies.settings.guardrails import Workload
+from policies.settings.sections import NAMESPACE
+from policies.urns import lasting_name, logical_name, parent_type
+
+if TYPE_CHECKING:
+    from capacity.manifests.objects import Manifest
 
 # The most nodes that each offer's control plane takes.
 MAX_NODES = {
@@ -34,8 +40,56 @@ def not_known(what: str, inputs: Iterable[str], **where: Any) -> Finding:
     )
 
 
+class Editable:
+    """A cluster or a pool, in a stack file or a program. Advice speaks the language of that source."""
+
+    COMPONENT: ClassVar[str]  # the type of our component for it
+    FIELDS: ClassVar[list[Field]]
+    urn: str | None  # None in a stack file
+
+    @property
+    def label(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        """Where a stack file has it."""
+        raise NotImplementedError
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether a program declares the provider's resource itself, without our component."""
+        return self.urn is not None and parent_type(self.urn) != self.COMPONENT
+
+    @property
+    def source(self) -> str:
+        """What the user looks for to edit it."""
+        return f"the resource {logical_name(self.urn)}" if self.urn and self.is_raw else self.label
+
+    def key(self, key: str) -> str:
+        """A key of the stack file, as its source spells it."""
+        inputs = (field.input for field in self.FIELDS if field.key == key and self.is_raw)
+        return next(inputs, None) or key
+
+    def place(self, key: str) -> str:
+        """Such as `pools.gpu.taints`, or `taints of the resource gpu`."""
+        return f"{self.key(key)} of {self.source}" if self.urn else ".".join([*self.path, key])
+
+    def set(self, dotted: Mapping[str, Any] | None = None, /, **plain: Any) -> str:
+        """The fix that gives keys of the stack file these values. Text is shown as it is."""
+        edits = [
+            f"{self.key(key) if self.urn else self.place(key)}: "
+            f"{value if isinstance(value, str) else json.dumps(value)}"
+            for key, value in {**(dotted or {}), **plain}.items()
+        ]
+        return f"set {' and '.join(edits)}{f' on {self.source}' if self.urn else ''}"
+
+
 @dataclass(frozen=True, eq=False)
-class ClusterPlan:
+class ClusterPlan(Editable):
+    COMPONENT = f"{NAMESPACE}:index:Cluster"
+    FIELDS = CLUSTER_FIELDS
+
     region: str
     name: str | None = None
     id: str | None = None  # of the live cluster, where the stack tells
@@ -63,16 +117,25 @@ class ClusterPlan:
     def label(self) -> str:
         return f"cluster {self.name}" if self.name else "the cluster"
 
+    @property
+    def path(self) -> tuple[str, ...]:
+        return ("cluster",)
+
     def finding(self, level: Level, summary: str, *keys: str, **parts: Any) -> Finding:
-        return Finding(level, summary, path=("cluster", *keys), urn=self.urn, **parts)
+        return Finding(level, summary, path=(*self.path, *keys), urn=self.urn, **parts)
 
     def not_known(self, key: str) -> Finding:
-        return not_known(self.label, [key], path=("cluster",), urn=self.urn)
+        return not_known(self.label, [key], path=self.path, urn=self.urn)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PoolPlan(Pool):
+class PoolPlan(Pool, Editable):
+    COMPONENT = f"{NAMESPACE}:index:Pool"
+    FIELDS = POOL_FIELDS
+
     cluster: ClusterPlan
+    protected: bool = False  # Pulumi refuses to delete or replace it
+    max_unavailable: int = 1  # nodes that an upgrade drains at once
     # Inputs that are not known before `up`; only the name means anything then.
     unknown: tuple[str, ...] = ()
     urn: str | None = None
@@ -88,14 +151,30 @@ class PoolPlan(Pool):
         """Such a pool has no Instance type, quota or price."""
         return self.type == EXTERNAL
 
+    @property
+    def label(self) -> str:
+        return f"pool {self.name}"
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return ("pools", self.name)
+
+    @property
+    def lasting_name(self) -> str:
+        """What the user's settings call it. Pulumi makes up the end of a name that is left out."""
+        return lasting_name(self.name, self.urn)
+
+    @property
+    def removal(self) -> str:
+        """The fix that drops it."""
+        return f"remove {self.source}" if self.urn else self.set(enabled=False)
+
     def finding(self, level: Level, summary: str, *keys: str, **parts: Any) -> Finding:
-        path = ("pools", self.name, *keys)
-        return Finding(level, summary, self.name, path=path, urn=self.urn, **parts)
+        return Finding(level, summary, self.name, path=(*self.path, *keys), urn=self.urn, **parts)
 
     def not_known(self) -> Finding:
         """For a pool with `unknown` inputs."""
-        path = ("pools", self.name)
-        return not_known(f"pool {self.name}", self.unknown, pool=self.name, path=path, urn=self.urn)
+        return not_known(self.label, self.unknown, pool=self.name, path=self.path, urn=self.urn)
 
 
 @dataclass(frozen=True)
@@ -109,7 +188,7 @@ class Plan:
     # The ids of all that the stack's state holds. None where there is no state to read.
     owned: frozenset[str] | None = None
     # Objects that go to each cluster.
-    manifests: dict[ClusterPlan, list[Manifest]] = field(default_factory=dict)
+    manifests: dict[ClusterPlan, list["Manifest"]] = field(default_factory=dict)
     # The pools of the program's other clusters. They use the same quotas, and no rule judges them.
     siblings: Sequence[PoolPlan] = ()
 
