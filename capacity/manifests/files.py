@@ -5,14 +5,16 @@ import re
 import sys
 import tomllib
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from capacity.errors import UserError
 from capacity.files import read_limited
 from capacity.manifests.objects import STDIN, Manifest, file_name
-from capacity.manifests.parsing import Document, ParseError, parse
+from capacity.manifests.parsing import MAX_OBJECTS, SPLIT_IT, Document, parse
 from capacity.values import dig, items, text
+from capacity.yaml_builder import ParseError
 
 LIMIT_MIB = 32  # for each file
 SUFFIXES = (".yaml", ".yml", ".json", ".toml")
@@ -92,11 +94,11 @@ def _content(file: Path, guarded: bool) -> bytes:
 def _manifests(file: Path, content: bytes) -> list[Manifest]:
     try:
         documents = _toml(content) if file.suffix.lower() == ".toml" else parse(content)
-        return [
-            _manifest(str(file), each, document.lines)
-            for document in documents
-            for each in _objects(document.value)
-        ]
+        objects = ((each, lines) for value, lines in documents for each in _objects(value))
+        found = [_manifest(str(file), *each) for each in islice(objects, MAX_OBJECTS + 1)]
+        if len(found) > MAX_OBJECTS:
+            raise ParseError(found[-1].line, f"it has more than {MAX_OBJECTS:,} objects", SPLIT_IT)
+        return found
     except ParseError as error:
         raise BadManifest(str(file), error.line, _explain(error, content)) from None
 
@@ -116,7 +118,7 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
     if isinstance(value, list):
         for item in value:
             yield from _objects(item)
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and value:
         kind = text(value.get("kind"))
         if not kind.endswith("List") or not isinstance(value.get("items"), list):
             yield value
@@ -139,20 +141,12 @@ def _manifest(file: str, value: dict[str, Any], lines: dict[int, int]) -> Manife
 
 
 def _explain(error: ParseError, content: bytes) -> str:
-    if GO_TEMPLATE.search(content) and b"{{" in b"".join(_nearby(content, error.line)):
+    if b"{{" in error.nearby(content) and GO_TEMPLATE.search(content):
         return (
             "this is a template that has not been rendered. Check what Helm makes of it: "
             "`helm template CHART | poolctl check -f -`."
         )
-    nearby = b"".join(_nearby(content, error.line))
-    for character, name in ((b"\t", "tab"), (b"\xc2\xa0", "no-break space")):
-        if character in nearby:
-            return f"{error}. There is a {name} on or just above that line: use plain spaces."
-    return f"{error}. Mend the file there."
-
-
-def _nearby(content: bytes, line: int) -> list[bytes]:
-    return content.split(b"\n", line)[max(line - 3, 0) : line]
+    return error.explained(content)
 
 
 def _doubt_what_kustomize_patches(manifests: list[Manifest]) -> None:

@@ -15,8 +15,7 @@ from policies.settings.sections import (
     secret_section,
 )
 from policies.settings.validation import InvalidSettings, Mistake
-from pools.spec import StackSpec, indentation
-from pools.spec.quoting import misread_words
+from pools.spec import StackSpec, misreadings
 from pools.spec.yaml_file import Node, YamlFile
 
 
@@ -103,16 +102,16 @@ class StackFile:
         return [
             mistake
             for name, node in self._namespace(NAMESPACE).items()
-            for mistake in misread_words(name, node)
+            for mistake in misreadings.misread_words(name, node)
         ]
 
     def _refuse_misplaced_keys(self) -> None:
         config = _config_of(self._file)
         problems = chain(
-            indentation.outside_config(self._file.root, self._sections),
-            indentation.beside_sections(config, self._sections),
-            indentation.too_deep(config),
-            indentation.among_labels(self._config.get(f"{NAMESPACE}:pools", Node(None, 1))),
+            misreadings.outside_config(self._file.root, self._sections),
+            misreadings.beside_sections(config, self._sections),
+            misreadings.too_deep(config),
+            misreadings.among_labels(self._config.get(f"{NAMESPACE}:pools", Node(None, 1))),
         )
         for key, problem in problems:
             raise UserError(f"{self.path}, line {key.line}: {shown_key(str(key.value))} {problem}")

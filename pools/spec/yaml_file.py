@@ -1,31 +1,40 @@
 """YAML as Pulumi reads it, within limits, and with the line of every key."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
 from capacity.errors import UserError
 from capacity.files import read_limited
+from capacity.yaml_builder import (
+    TAG,
+    ParseError,
+    YamlBuilder,
+    YamlSize,
+    decoded,
+    line_of,
+    spellings,
+    unquoted,
+)
 from policies.settings.redaction import shown_key
 from policies.settings.sections import MAX_KEY_LENGTH
-from pools.spec.scalars import read_unquoted
 
 LIMIT_MIB = 1
-MAX_DEPTH = 32
-# These two count what aliases stand for.
-MAX_VALUES = 100_000
-MAX_CHARACTERS = 16_000_000
+LIMITS = YamlSize(depth=32, values=100_000, characters=16_000_000)
 
-TAG = "tag:yaml.org,2002:"
+# `yes`, `no`, `on` and `off` are text, unlike in a manifest.
+WORDS = spellings(
+    {"~ null": None, "true": True, "false": False, ".inf +.inf": math.inf, "-.inf": -math.inf}
+) | dict.fromkeys([".nan", ".NaN", ".NAN"], math.nan)
 TAGGED_TYPES = {
     "int": (int,),
     "float": (int, float),
     "bool": (bool,),
     "null": (type(None),),
     "timestamp": (str,),
+    "merge": (str,),
 }
 
 
@@ -37,10 +46,6 @@ class Node:
     inline: bool = False  # a map or list in brackets
     anchored: bool = False
     children: dict[str, "Entry"] = field(default_factory=dict)  # a list's are named by their index
-    # The size, with aliases written out.
-    depth: int = 0
-    values: int = 1
-    characters: int = 0
 
     def walk(self, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], "Entry"]]:
         for name, entry in self.children.items():
@@ -58,18 +63,9 @@ class YamlFile:
         self.path = path
         content = read_limited(path, "Pulumi file", LIMIT_MIB)
         try:
-            self.root = _Composer(content).document()
-        except yaml.MarkedYAMLError as error:
-            # The error's own text quotes the line, which may hold a secret.
-            line = error.problem_mark.line if error.problem_mark else 0
-            problem = " ".join(filter(None, [error.context, error.problem]))
-            raise UserError(
-                f"{path}, line {line + 1}: {problem}. {error.note or _cure(content, line)}"
-            ) from None
-        except yaml.reader.ReaderError as error:
-            raise UserError(
-                f"{path} cannot be read as YAML: {error.reason}. Save it as UTF-8 text."
-            ) from None
+            self.root = _PulumiBuilder(decoded(content), LIMITS).document()
+        except ParseError as error:
+            raise UserError(f"{path}, line {error.line}: {error.explained(content)}") from None
         if not isinstance(self.root.value, dict | None):
             raise UserError(
                 f"{path} is not a Pulumi file, which is a map of keys such as `config:`."
@@ -87,165 +83,73 @@ class YamlFile:
         return line
 
 
-class _Composer:
-    """Builds nodes from the parser's events.
-
-    PyYAML's own loaders have no limits, and follow YAML 1.1.
-    """
-
-    def __init__(self, content: bytes) -> None:
-        self._events = yaml.parse(content, yaml.CSafeLoader)
-        # None while the anchored value is still being read.
-        self._anchors: dict[str, Node | None] = {}
-        self._values = 0
+class _PulumiBuilder(YamlBuilder[Node]):
+    """Nodes, as yaml.v3 reads them: it refuses a key that is named twice, and a tag that is wrong."""
 
     def document(self) -> Node:
-        root = None
-        for event in self._events:
-            if isinstance(event, yaml.DocumentStartEvent) and root:
-                raise _problem(
-                    event,
-                    "a Pulumi file is a single document",
-                    "Remove this `---`, or what follows it.",
-                )
-            if isinstance(event, yaml.NodeEvent):
-                root = self._node(event, 0)
-        return root or Node(None, 1)
+        documents = self.documents()
+        _, root = next(documents, (1, Node(None, 1)))
+        for line, _ in documents:
+            fix = "Remove this `---`, or what follows it."
+            raise ParseError(line, "a Pulumi file is a single document", fix)
+        return root
 
-    def _node(self, event: Any, depth: int) -> Node:
-        if isinstance(event, yaml.AliasEvent):
-            node = self._alias(event)
-            self._values += node.values
-        else:
-            self._values += 1
-            if event.anchor:
-                self._anchors[event.anchor] = None
-            node = (
-                _scalar(event)
-                if isinstance(event, yaml.ScalarEvent)
-                else self._collection(event, depth + 1)
-            )
-            if event.anchor:
-                node.anchored = True
-                self._anchors[event.anchor] = node
-        if depth + node.depth > MAX_DEPTH:
-            raise _problem(event, f"aliases nest more than {MAX_DEPTH} levels deep")
-        if self._values > MAX_VALUES:
-            raise _problem(
-                event, f"there are more than {MAX_VALUES:,} values, counting what aliases stand for"
-            )
-        if node.characters > MAX_CHARACTERS:
-            raise _problem(
-                event,
-                f"there are more than {MAX_CHARACTERS:,} characters, "
-                "counting what aliases stand for",
-            )
+    def scalar(self, event: Any) -> Node:
+        node = Node(event.value, line_of(event), anchored=bool(event.anchor))
+        has_tag = event.tag not in (None, "!")
+        if event.tag == TAG + "str" or (event.style and not has_tag):
+            return node
+        node.unquoted, node.value = event.value, unquoted(event.value, WORDS)
+        if has_tag and type(node.value) not in TAGGED_TYPES.get(event.tag.removeprefix(TAG), ()):
+            raise _bad_tag(event)
         return node
 
-    def _alias(self, event: yaml.AliasEvent) -> Node:
-        if event.anchor not in self._anchors:
-            raise _problem(
-                event, "an alias has no anchor above it", "Put text that starts with * in quotes."
-            )
-        if not (node := self._anchors[event.anchor]):
-            raise _problem(event, "an alias refers to the value that holds it")
-        return node
+    def add(self, members: dict[str, Any], event: Any, key: Node, value: Node) -> None:
+        name = key.value if key.unquoted is None else key.unquoted
+        if len(name) > MAX_KEY_LENGTH:
+            problem = f"a key has more than {MAX_KEY_LENGTH:,} characters"
+            raise ParseError.at(event, problem, "Shorten it.")
+        if first := members.get(name):
+            problem = f"{shown_key(name)} is named twice, here and on line {first.key.line}"
+            raise ParseError.at(event, problem, "Keep one.")
+        members[name] = Entry(key, value)
 
-    def _collection(self, start: Any, depth: int) -> Node:
-        is_map = isinstance(start, yaml.MappingStartEvent)
-        if depth > MAX_DEPTH:
-            raise _problem(start, f"values nest more than {MAX_DEPTH} levels deep")
-        if start.tag not in (None, "!", TAG + ("map" if is_map else "seq")):
+    def collection(self, start: Any, members: dict[str, Any] | list[Node]) -> Node:
+        if start.tag not in (None, "!", TAG + ("map" if isinstance(members, dict) else "seq")):
             raise _bad_tag(start)
-
-        node = Node(None, _line(start), inline=bool(start.flow_style), depth=1)
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            key = self._member(node, event, depth)
-            name = _name(key, node, event) if is_map else str(len(node.children))
-            value = self._member(node, next(self._events), depth) if is_map else key
-            node.children[name] = Entry(key if is_map else Node(name, _line(event)), value)
-        if "<<" in node.children:
-            _merge(node, start)
-
+        node = Node(
+            None, line_of(start), inline=bool(start.flow_style), anchored=bool(start.anchor)
+        )
+        if isinstance(members, list):
+            node.children = {
+                str(n): Entry(Node(str(n), item.line), item) for n, item in enumerate(members)
+            }
+        else:
+            node.children = members
+        if node.inline:
+            _refuse_question_marks(node)
+        if merge := node.children.pop("<<", None):  # even in quotes
+            # The map's own keys win, wherever they stand.
+            node.children = self.merged(merge.key.line, merge.value) | node.children
         data = {name: entry.value.value for name, entry in node.children.items()}
-        node.value = data if is_map else list(data.values())
+        node.value = data if isinstance(members, dict) else list(data.values())
         return node
 
-    def _member(self, parent: Node, event: Any, depth: int) -> Node:
-        node = self._node(event, depth)
-        if parent.inline and isinstance(event, yaml.ScalarEvent) and "?" in (node.unquoted or ""):
-            raise _problem(
-                event,
-                "Pulumi cannot read an unquoted ? inside brackets",
-                "Put that text in quotes.",
-            )
-        parent.depth = max(parent.depth, node.depth + 1)
-        parent.values += node.values
-        parent.characters += node.characters
-        return node
+    def members(self, value: Node) -> object:
+        if isinstance(value.value, list):
+            return [entry.value for entry in value.children.values()]
+        return value.children if isinstance(value.value, dict) else None
 
 
-def _scalar(event: Any) -> Node:
-    node = Node(event.value, _line(event), characters=len(event.value))
-    has_tag = event.tag not in (None, "!")
-    if event.tag == TAG + "str" or (event.style and not has_tag):
-        return node
-    node.unquoted, node.value = event.value, read_unquoted(event.value)
-    if has_tag and type(node.value) not in TAGGED_TYPES.get(event.tag.removeprefix(TAG), ()):
-        raise _bad_tag(event)
-    return node
+def _refuse_question_marks(inline: Node) -> None:
+    for entry in inline.children.values():
+        for word in entry:
+            # A word from above came by an alias, and is not inside the brackets.
+            if "?" in (word.unquoted or "") and word.line >= inline.line:
+                problem = "Pulumi cannot read an unquoted ? inside brackets"
+                raise ParseError(word.line, problem, "Put that text in quotes.")
 
 
-def _name(key: Node, parent: Node, event: Any) -> str:
-    if isinstance(key.value, dict | list):
-        raise _problem(
-            event, "a key must be plain text", "Put text that starts with { or [ in quotes."
-        )
-    name: str = key.value if key.unquoted is None else key.unquoted
-    if len(name) > MAX_KEY_LENGTH:
-        raise _problem(event, f"a key has more than {MAX_KEY_LENGTH:,} characters", "Shorten it.")
-    if first := parent.children.get(name):
-        raise _problem(
-            event,
-            f"{shown_key(name)} is named twice, here and on line {first.key.line}",
-            "Keep one.",
-        )
-    return name
-
-
-def _merge(node: Node, event: Any) -> None:
-    """A map's own keys win over those that `<<` brings in, and an earlier source wins over a later one."""
-    merged = node.children.pop("<<").value
-    sources = (
-        [entry.value for entry in merged.children.values()]
-        if isinstance(merged.value, list)
-        else [merged]
-    )
-    if not all(isinstance(source.value, dict) for source in sources):
-        raise _problem(event, "the << in this map takes a map, or a list of maps")
-    inherited = {
-        name: entry for source in reversed(sources) for name, entry in source.children.items()
-    }
-    node.children = inherited | node.children
-
-
-def _cure(content: bytes, line: int) -> str:
-    """Some causes cannot be seen in an editor."""
-    nearby = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
-    for character, name in ((b"\t", "tab"), (b"\xc2\xa0", "no-break space")):
-        if character in nearby:
-            return f"There is a {name} on or just above that line: use plain spaces."
-    return "Mend the YAML there."
-
-
-def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
-
-
-def _bad_tag(event: Any) -> yaml.MarkedYAMLError:
-    cure = "Remove the tag, or put text that starts with ! in quotes."
-    return _problem(event, "a tag is unknown, or does not fit its value", cure)
-
-
-def _problem(event: Any, problem: str, cure: str | None = None) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark, note=cure)
+def _bad_tag(event: Any) -> ParseError:
+    fix = "Remove the tag, or put text that starts with ! in quotes."
+    return ParseError.at(event, "a tag is unknown, or does not fit its value", fix)

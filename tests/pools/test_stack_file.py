@@ -8,7 +8,7 @@ from capacity.errors import UserError
 from policies.settings import validation
 from poolctl.sandbox import tools
 from pools.spec import StackSpec
-from pools.spec.scalars import as_text
+from pools.spec.misreadings import as_text
 from pools.spec.stack_file import StackFile, find_stack_file, load_yaml
 
 CLEAN = """\
@@ -126,6 +126,7 @@ REFUSED = {
     "Kapsule_Pools:workloads would be ignored": CLEAN.replace("kapsule-pools:workloads", "Kapsule_Pools:workloads"),
     "max_size: unknown key. Did you mean maxSize?": CLEAN.replace("maxSize: 4", "max_size: 5"),
     "guardrails.nodeHourly: unknown key. It belongs under guardrails.budget.": CLEAN + "    nodeHourly: 1\n",
+    "%TAG is not supported": f"%TAG !a! b\n---\n{CLEAN}",
     "single document": f"{CLEAN}---\n{CLEAN}",
 }
 
@@ -204,7 +205,23 @@ def test_a_stray_secret_is_in_no_error(saved, indent, line):
 CHANGED = {"0123": "83", "007": "7", "08": "8", "0o17": "15", "0x1F": "31", "0b11": "3", "1_000": "1000"}
 CHANGED |= {"1.30": "1.3", "1.0": "1", "1e3": "1000", "12e03": "12000"}
 KEPT = ["7", "0", "yes", "no", "on", "off", "true", "1e", "1e999", "0x_1g", "1.2.3", "2027-02-30"]
-OTHERS = ["+5", "1.5", ".5", "._5", "-0", "1:30", "True", "tRue", "null", "~", "1234567.5", "0.00001", "2027-01-31"]
+OTHERS = [
+    "+5",
+    "1.5",
+    ".5",
+    "._5",
+    "-0",
+    "1:30",
+    "8:00",
+    "08:00",
+    "True",
+    "tRue",
+    "null",
+    "~",
+    "1234567.5",
+    "0.00001",
+    "2027-01-31",
+]
 
 
 @pytest.mark.parametrize("typed", CHANGED)
@@ -244,12 +261,14 @@ def test_the_pulumi_cli_reads_as_we_do(tmp_path):
     (tmp_path / "Pulumi.yaml").write_text("name: words\nruntime: python\n")
     pulumi("stack", "init", "test")
     merges = "  words:merges: [&a {x: 1, y: 1}, &b {y: 2, z: 2}, {x: 0, <<: [*a, *b]}, &a {again: 1}, *a]\n"
+    merges += "  words:keys: [{!!merge <<: *a}, {'<<': *a}, &c [&c 1, *c], *c, {from: 8:00, to: 18:00}]\n"
     pairs = "".join(f"  - {word}: {word}\n" for word in words)
     (file := tmp_path / "Pulumi.test.yaml").write_text(f"config:\n{merges}  words:pairs:\n{pairs}")
     theirs = {key: json.loads(each["value"]) for key, each in json.loads(pulumi("config", "--json")).items()}
     ours = load_yaml(file)["config"]
 
-    assert ours["words:merges"] == theirs["words:merges"]
+    for key in ("words:merges", "words:keys"):
+        assert ours[key] == theirs[key]
     for word, our_pair, their_pair in zip(words, ours["words:pairs"], theirs["words:pairs"], strict=True):
         ((key, value),) = their_pair.items()
         assert (as_text(word, is_key=True) == word) == (key == word), word

@@ -1,13 +1,17 @@
 import io
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from capacity.errors import UserError
-from capacity.manifests import files
+from capacity.manifests import files, parsing
 from capacity.manifests.files import ManifestReader
 from capacity.manifests.parsing import parse
+from poolctl.sandbox import tools
 
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: NAME}\nspec: {containers: [{name: main}]}\n"
 A, B = POD.replace("NAME", "a"), POD.replace("NAME", "b")
@@ -43,6 +47,8 @@ def read(*paths):
         (json.dumps({"kind": "List", "items": [AS_JSON]}, indent="\t"), [("a", 4)]),
         (f"{json.dumps(AS_JSON)}\n{json.dumps(AS_JSON)}", [("a", 1), ("a", 2)]),
         (f"{json.dumps(AS_JSON, ensure_ascii=False)}\n---\n{B}", [("a", 1), ("b", 3)]),
+        (json.dumps(AS_JSON).encode("utf-16"), [("a", 1)]),
+        (f"\ufeff{A}---\n\ufeffkind: Pod\n{B.partition('Pod')[2]}", [("a", 1), ("b", 6)]),
         ("", []),
     ],
 )
@@ -50,18 +56,31 @@ def test_objects_are_found_on_their_lines(content, found):
     assert [(each.name, each.line) for each in read(write("pods.yaml", content))] == found
 
 
-@pytest.mark.parametrize(
-    ("text", "value"),
-    [
-        ("[yes, 'no', Off, y, ~, '']", [True, "no", False, True, None, ""]),
-        ("[0123, 0x10, 1_000, 1e3, .5, 08]", [83, 16, 1000, 1000.0, 0.5, 8.0]),
-        ("[1:30, 2026-12-25, 1Gi, =, !!str 1, !mine x, !!int '2']", ["1:30", "2026-12-25", "1Gi", "=", "1", "x", 2]),
-        ("{a: 1, a: 2, 80: x}", {"a": 2, "80": "x"}),
-        ("[&one {a: 1, b: 1}, {b: 2, <<: [*one, {a: 3, c: 3}]}]", [{"a": 1, "b": 1}, {"a": 1, "b": 2, "c": 3}]),
-    ],
-)
-def test_yaml_is_read_as_kubernetes_reads_it(text, value):
-    assert [document.value for document in parse(text.encode())] == [value]
+AS_KUBECTL_READS = {
+    "[yes, 'no', Off, y, ~, '']": [True, "no", False, True, None, ""],
+    "[0123, 0x10, 0X1f, 1_000, 1e3, .5, 08, 1.0, 1e999, ._5]": [83, 16, 31, 1000, 1000, 0.5, 8, 1, "1e999", "._5"],
+    "[1:30, 2026-12-25, 1Gi, =, !!str 1, !mine x, !!int '2']": ["1:30", "2026-12-25", "1Gi", "=", "1", "x", 2],
+    "{a: 1, a: 2, 80: x, 010: x, y: x}": {"a": 2, "80": "x", "8": "x", "true": "x"},
+    "{b: 2, <<: {a: 1, b: 1}}": {"b": 1, "a": 1},
+    "{<<: {a: 1, b: 1}, b: 2}": {"a": 1, "b": 2},
+    "{<<: [{a: 1}, {a: 2, b: 2}]}": {"a": 1, "b": 2},
+    "{<<: {a: 1}, <<: {a: 2}}": {"a": 2},
+    "[&one {a: 1}, {!!merge <<: *one}, {'<<': *one}]": [{"a": 1}, {"a": 1}, {"<<": {"a": 1}}],
+    "[&a [&a 1, *a], *a, ! 2]": [[1, 1], 1, "2"],
+}
+
+
+@pytest.mark.parametrize("text", AS_KUBECTL_READS)
+def test_yaml_is_read_as_kubectl_reads_it(text):
+    assert repr([document.value for document in parse(f"--- {text}".encode())]) == repr([AS_KUBECTL_READS[text]])
+
+
+def test_the_real_kubectl_reads_it_so():
+    cases = "".join(f"- {text}\n" for text in AS_KUBECTL_READS)
+    file = write("cases.yaml", f"apiVersion: example.com/v1\nkind: Cases\nmetadata: {{name: a}}\ncases:\n{cases}")
+    command = [tools.kubernetes() / "kubectl", "label", "--local", "-f", file, "a=b", "-o", "json"]
+    printed = subprocess.check_output(command, env=os.environ | {"KUBECONFIG": os.devnull})
+    assert json.loads(printed)["cases"] == list(AS_KUBECTL_READS.values())
 
 
 @pytest.mark.parametrize(
@@ -74,16 +93,21 @@ def test_yaml_is_read_as_kubernetes_reads_it(text, value):
         ("{{- if .Values.enabled }}\nkind: Pod\n{{- end }}\n", "helm template"),
         ("kind: Pod\nspec:\n  {{- with .Values.x }}\n  a: b\n  c: d\n  e: f\n  {{- end }}\n", "helm template"),
         ("spec:\n\tcontainers: []", "line 2: .* There is a tab"),
-        (b"a: b\nc: caf\xe9\n", "line 2: .* not saved as UTF-8"),
-        (BOMB, "aliases stand for more than 1,000,000 values"),
-        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 2000}]", "aliases stand for more"),
-        ("a: &a [*a]", "no anchor"),
+        (b"a: b\nc: caf\xe9\n", "line 2: .* Save it as UTF-8"),
+        ("a: é\nb: \x07\n", "line 2: it has a control character"),
+        (BOMB, r"more than 1\d\d,\d+ values, counting what aliases stand for"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 2000}]", "more than 64,000,000 characters"),
+        (f"a: &a {{? {'x' * 100_000} : 1}}\nb: [{'*a, ' * 2000}]", "more than 64,000,000 characters"),
+        ("a: *b", "no anchor"),
+        ("a: &a 1\n---\nb: *a", "line 3: an alias has no anchor"),
+        ("# a\n%TAG !a! b\n---\n", "line 2: %TAG is not supported"),
+        ("a: &a [*a]", "refers to the value that holds it"),
         ("a: " + "[" * 100_000, "nest more than 100|maximum nesting depth"),  # Newer libyaml stops it first.
         ("[" * 200 + "]" * 200, "nest more than 100"),
         ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "aliases nest more than 100"),
-        ("a: {<<: 1}", "<< takes a mapping"),
+        ("a: {<<: 1}", "<< takes a map"),
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_bad_input_names_the_file_and_the_cause(content, said):
     with pytest.raises(UserError, match=said) as error:
@@ -120,6 +144,39 @@ def test_what_kustomize_patches_is_in_doubt():
     for name in ("k8s/base/a.yaml", "k8s/overlay/patch.yaml", "k8s/plain/a.yaml"):
         write(name, A)
     assert [bool(each.doubt) for each in read("k8s")] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("start", "unit"), [("[", "{},"), ("a: [", "{},"), ("", "- {}\n"), ("", "---\n"), ("", "{}"), ("", "- - - - a\n")]
+)
+def test_a_file_of_too_many_values_is_refused_before_any_is_built(monkeypatch, start, unit):
+    monkeypatch.delattr(parsing, "_json")
+    with pytest.raises(UserError, match=r"more than 2,000,000 lines, or .* Split it"):
+        read(write("many.yaml", start + unit * 2_000_001))
+
+
+@pytest.mark.parametrize(
+    ("content", "what"), [("---\n" * 11, "documents"), ("{} " * 20, "documents"), ("- a: 1\n" * 11, "objects")]
+)
+def test_objects_and_documents_are_limited(monkeypatch, content, what):
+    for module in (files, parsing):
+        monkeypatch.setattr(module, "MAX_OBJECTS", 10)
+    with pytest.raises(UserError, match=f"more than 10 {what}"):
+        read(write("many.yaml", content))
+
+
+def test_nested_anchors_add_no_work_for_each_value():
+    def calls(anchors):
+        made = []
+        content = "a: " + "".join(f"&a{n} [" for n in range(anchors)) + "x, " * 5000 + "]" * anchors
+        sys.setprofile(lambda *_: made.append(None))
+        try:
+            list(parse(content.encode()))
+        finally:
+            sys.setprofile(None)
+        return len(made)
+
+    assert calls(95) < 1.1 * calls(1)
 
 
 def test_limits_and_missing_input(monkeypatch):

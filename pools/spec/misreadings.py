@@ -1,20 +1,31 @@
-"""Finds keys at a wrong level, which Pulumi would ignore or take for something else."""
+"""Finds what Pulumi would drop or change in silence: keys at a wrong level, and unquoted words."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
+from datetime import date
+from functools import cache
 from typing import Any
 
 from capacity.values import dig, entries
-from policies.settings.keys import keys_of, where_it_belongs
+from capacity.yaml_builder import OCTAL, unquoted
+from policies.settings.keys import Key, keys_of, where_it_belongs
+from policies.settings.redaction import shown_value
 from policies.settings.sections import NAMESPACE, SECTIONS
+from policies.settings.validation import Mistake
 from pools.spec.kinds import KINDS
 from pools.spec.pool import PoolSpec
 from pools.spec.stack import StackSpec
-from pools.spec.yaml_file import Entry, Node
+from pools.spec.yaml_file import WORDS, Entry, Node
 
 Problem = tuple[Node, str]  # a key, and the rest of a sentence about it
 
 PROVIDER = "scaleway:"
 CREDENTIALS = ("secretKey", "accessKey")
+_CLOCK = r"\d\d?:\d\d?:\d\d?(?:\.\d+)?"
+TIMESTAMP = re.compile(
+    rf"(\d{{4}})-(\d\d?)-(\d\d?)( +{_CLOCK}|[Tt]{_CLOCK}(?:Z|[-+]\d\d:\d\d))?", re.ASCII
+)
 
 
 def outside_config(root: Node, sections: Mapping[str, Any]) -> Iterator[Problem]:
@@ -121,3 +132,70 @@ def _is_for_the_provider(name: str, entry: Entry) -> bool:
     """Indented under a text of several lines, a setting becomes part of that text."""
     text = entry.value.value if isinstance(entry.value.value, str) else ""
     return name.startswith(PROVIDER) or name in CREDENTIALS or f"{PROVIDER}secretKey:" in text
+
+
+def misread_words(name: str, section: Node) -> Iterator[Mistake]:
+    for path, (key, value) in section.walk((name,)):
+        if (
+            key.unquoted is not None
+            and (read := as_text(key.unquoted, is_key=True)) != key.unquoted
+        ):
+            yield _needs_quotes(path, key.unquoted, read)
+
+        # Null means "left out", and True means true wherever it stands.
+        if value.unquoted is None or isinstance(value.value, bool | None):
+            continue
+        if (read := as_text(value.unquoted, is_key=False)) == value.unquoted:
+            continue
+        if not any(setting.is_at(path) for setting in _not_text()):
+            yield _needs_quotes(path, value.unquoted, read)
+        elif _is_octal_by_accident(value.unquoted):
+            yield Mistake(
+                path, f"Pulumi reads a number that starts with 0 as octal, here {read}. Drop the 0."
+            )
+
+
+@cache
+def _not_text() -> list[Key]:
+    """The keys that take a number or a date, whose spelling does not matter."""
+    return [
+        key
+        for key in keys_of(StackSpec)
+        if any(type in (int, float, bool, date) for type in key.types)
+    ]
+
+
+def _needs_quotes(path: tuple[str, ...], typed: str, read: str) -> Mistake:
+    if not (quoted := shown_value(path, typed)):
+        return Mistake(path, "must be in quotes, or Pulumi reads it as something else.")
+    message = f"must be in quotes, as {quoted}, or Pulumi reads it as {read}."
+    if isinstance(unquoted(typed, WORDS), int | float):
+        message += f' If the stack is deployed already, write "{read}" to keep what it has.'
+    return Mistake(path, message)
+
+
+def as_text(text: str, *, is_key: bool) -> str:
+    """What an unquoted word has become once it is used as text.
+
+    Anything other than `text` is a misreading.
+    """
+    value = unquoted(text, WORDS)
+    if value is None and is_key:
+        return "<nil>"
+    if not isinstance(value, str):
+        is_large_decimal = "." in text and value and abs(value) >= 10**6
+        return f"{value:e}" if is_key and is_large_decimal else json.dumps(value)
+    if not (stamp := TIMESTAMP.fullmatch(text)):
+        return text
+    try:
+        day = date(int(stamp[1]), int(stamp[2]), int(stamp[3]))
+    except ValueError:
+        return text
+    # `Text` takes the time of day off a plain date again, but only in a value.
+    return f"{day} at a time of day" if is_key or stamp[4] else str(day)
+
+
+def _is_octal_by_accident(text: str) -> bool:
+    """`010` is 8. `03` is 3 either way."""
+    digits = text.replace("_", "")
+    return bool(OCTAL.fullmatch(digits)) and unquoted(text, WORDS) != float(digits)
