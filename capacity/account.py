@@ -110,6 +110,10 @@ class Account(ABC):
         A failure shows when the answer is read.
         """
 
+    def user_data_keys(self, cluster: LiveCluster, pool: LivePool) -> list[str]:
+        """The names of its cloud-init entries. Their content may be secret, and is never read."""
+        raise Unavailable(f"Nothing about user data is in {self.origin}.")
+
     def other_quotas(self) -> dict[QuotaKind, OtherQuota]:
         """Those that the account is known to list."""
         return {}

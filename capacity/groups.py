@@ -22,7 +22,7 @@ GUESS_FOR_A_CORE, GUESS_FOR_A_GB, GUESS_FOR_ANOTHER_TYPE = 0.02, 0.004, 0.1
 
 
 class InvalidGroups(UserError, ValueError):
-    """It is a ValueError too, so that pydantic reports it as a mistake in the stack file."""
+    """It is a ValueError too, so that pydantic reports it as an error in the stack file."""
 
 
 def rank_pools(prices: Mapping[str, float], groups: Groups) -> dict[str, int]:
@@ -30,7 +30,7 @@ def rank_pools(prices: Mapping[str, float], groups: Groups) -> dict[str, int]:
 
     Of the pools that fit a pod, the autoscaler wakes one with the lowest. The cheapest comes first,
     and pools of one price share a rank. A member that is cheaper than one before it in its group
-    moves back to just behind that one. No pool moves forward, so a group never puts a dear pool
+    moves back to just behind that one. No pool moves forward, so a group never puts a costly pool
     ahead of a cheaper one outside the group. Members that `prices` lacks are skipped. Raises
     `InvalidGroups` if orders clash.
     """

@@ -1,4 +1,4 @@
-"""Account facts from the API: fetched when first asked for, once, and side by side where asked to."""
+"""Account data from the API: fetched when first asked for, once, and side by side where asked to."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -32,7 +32,7 @@ from capacity.scaleway.records import (
     Stock,
 )
 
-# For one fact, with its pages and retries. A timeout alone does not end a reply that trickles in.
+# For one answer, with its pages and retries. A timeout alone does not end a reply that trickles in.
 DEADLINE_SECONDS = 20
 
 # The keys of the provider's config that `LiveAccount` reads.
@@ -125,6 +125,9 @@ class LiveAccount(Account):
     def kubeconfig(self, cluster: LiveCluster) -> str:
         """It holds an administrator's token."""
         return self._once(Calls.kubeconfig, cluster.region, cluster.id)
+
+    def user_data_keys(self, cluster: LiveCluster, pool: LivePool) -> list[str]:
+        return self._once(Calls.user_data_keys, cluster.region, pool.id)
 
     def cluster_types(self, cluster: LiveCluster) -> list[str]:
         return self._once(Calls.cluster_types, cluster.region, cluster.id)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from capacity.account import Account
-from capacity.errors import UserError
+from capacity.errors import NotFound, UserError
 from capacity.pools import Pool
 from capacity.scaleway.names import REGIONS, bare_id, check_zone, region_of
 from capacity.scaleway.records import LiveCluster
@@ -72,7 +72,7 @@ class Target:
         except UserError:
             if stack or config or not name:
                 raise
-            note("The stack file has mistakes and is left aside. `poolctl check` lists them.")
+            note("The stack file has errors and is left aside. `poolctl check` lists them.")
             file = None
         return cls(file, name and name.strip(), zone)
 
@@ -135,9 +135,6 @@ def trusts_quota(stack: StackSpec | None, pool: Pool, account: Account) -> bool:
 
 
 def _clusters(account: Account, region: str) -> list[LiveCluster]:
-    # It loads the SDK, which `cost` and `fit` may not need.
-    from capacity.scaleway.transport import NotFound
-
     try:
         return account.clusters(region)
     except NotFound:

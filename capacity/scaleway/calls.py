@@ -8,23 +8,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
-from scaleway.instance.v1 import InstanceV1API, ServerType
-from scaleway.k8s.v1 import K8SV1API
-from scaleway_core.api import API
 from scaleway_core.client import Client
 
 from capacity.account import Catalog
-from capacity.errors import Unavailable, UserError
-from capacity.scaleway import paging
+from capacity.errors import Invalid, NotFound, Unavailable, UserError
+from capacity.scaleway import replies
 from capacity.scaleway.credentials import require_usable
 from capacity.scaleway.names import ZONES, type_name
-from capacity.scaleway.quotas import Quotas, read_quotas
 from capacity.scaleway.records import (
     AllowRule,
-    InstanceType,
     KubernetesVersion,
     LiveCluster,
     LiveGateway,
@@ -36,45 +31,53 @@ from capacity.scaleway.records import (
     Stock,
     stock_word,
 )
-from capacity.scaleway.transport import Invalid, NotFound, Transport
 
-Product = TypeVar("Product", bound=API)
+if TYPE_CHECKING:
+    from scaleway.k8s.v1 import K8SV1API
+    from scaleway_core.api import API
+
+Product = TypeVar("Product", bound="API")
 
 
 class Calls:
     def __init__(self, client: Client) -> None:
         require_usable(client)
+        # These take a third of a second to load, which `LiveAccount` spends on another thread.
+        from scaleway.instance.v1 import InstanceV1API
+        from scaleway.k8s.v1 import K8SV1API
+
+        from capacity.scaleway.transport import Transport
+
         self.transport = Transport(client)
         # A call that went past the transport would have no timeout. With this client it has nowhere
         # to go.
         self._client = replace(client, api_url="", secret_key=None)
-        self._require_transport()
+        _require_transport(K8SV1API(self._client, bypass_validation=True))
         self._k8s = self._product(K8SV1API)
         # Quotas belong to the Organization, so what uses them is counted in every Project.
         every_project = replace(self._client, default_project_id=None)
         self._all_instances = self._product(InstanceV1API, every_project)
         self._all_k8s = self._product(K8SV1API, every_project)
 
-    def quotas(self) -> Quotas:
+    def quotas(self) -> replies.Quotas:
         def page(number: int) -> tuple[dict[Any, Any], int]:
             query = {
                 "organization_id": self._organization(),
                 "page": number,
-                "page_size": paging.PAGE_SIZE,
+                "page_size": replies.PAGE_SIZE,
             }
             reply = self.transport.request("GET", "/iam/v1alpha1/quota", query).json()
-            return {entry.get("name") or id(entry): entry for entry in reply["quota"]}, reply[
-                "total_count"
-            ]
+            by_name = {entry.get("name") or id(entry): entry for entry in reply["quota"]}
+            return by_name, reply["total_count"]
 
-        return read_quotas(paging.every(page).values())
+        return replies.read_quotas(replies.every(page).values())
 
     def catalog(self, zone: str) -> Catalog:
         catalog = Catalog()
         listed = self._in_zone(self._all_instances.list_servers_types, zone, required=True)
         for name, entry in listed.items():
             try:
-                catalog[type_name(name)] = _instance_type(name, entry)
+                catalog[type_name(name)] = replies.read_instance_type(name, entry)
             except ValidationError:
                 catalog.unreadable.add(type_name(name))
         return catalog
@@ -90,7 +93,8 @@ class Calls:
             partial(self._all_instances.list_servers, organization=self._organization()), zone
         )
         return [
-            _server(entry.commercial_type or "", entry.tags or []) for entry in entries.values()
+            replies.read_server(entry.commercial_type or "", entry.tags or [])
+            for entry in entries.values()
         ]
 
     def versions(self, region: str) -> list[KubernetesVersion]:
@@ -146,6 +150,10 @@ class Calls:
             partial(self._k8s.list_nodes, region=region, cluster_id=cluster_id), "nodes"
         )
         return [LiveNode.model_validate(entry) for entry in entries if entry.status != "deleted"]
+
+    def user_data_keys(self, region: str, pool_id: str) -> list[str]:
+        reply = self._k8s.list_user_data(region=region, pool_id=pool_id)
+        return [entry.key for entry in reply.user_data]
 
     def cluster_types(self, region: str, cluster_id: str) -> list[str]:
         reply = self._k8s.list_cluster_available_types(region=region, cluster_id=cluster_id)
@@ -216,7 +224,7 @@ class Calls:
     ) -> dict[Any, Any]:
         """A zone that Scaleway has not opened has nothing. One that is open sells something."""
         try:
-            entries = paging.listed(partial(ask, zone=zone), key, size)
+            entries = replies.listed(partial(ask, zone=zone), key, size)
         except (NotFound, Invalid):
             if zone in ZONES:
                 raise
@@ -224,20 +232,6 @@ class Calls:
         if required and not entries and zone in ZONES:
             raise ValueError("the list is empty")
         return entries
-
-    def _require_transport(self) -> None:
-        """`_request` is private to the SDK, so a new release of it may stop calling ours."""
-        calls = []
-        probe = K8SV1API(self._client, bypass_validation=True)
-        probe._request = lambda *arguments, **_: calls.append(arguments)  # type: ignore[method-assign, assignment]
-        with suppress(Exception):  # The probe gets no reply.
-            probe.list_versions(region="fr-par")
-        if not calls:
-            raise UserError(
-                "This release of the `scaleway` package no longer sends its calls through "
-                "`API._request`, so they would have no timeout. Install the release that "
-                "kapsule-pools pins, or upgrade kapsule-pools."
-            )
 
     def _product(self, kind: type[Product], client: Client | None = None) -> Product:
         product = kind(client or self._client, bypass_validation=True)
@@ -250,25 +244,19 @@ class Calls:
         return self._client.default_organization_id
 
 
+def _require_transport(probe: "K8SV1API") -> None:
+    """`_request` is private to the SDK, so a new release of it may stop calling ours."""
+    calls = []
+    probe._request = lambda *arguments, **_: calls.append(arguments)  # type: ignore[method-assign, assignment]
+    with suppress(Exception):  # The probe gets no reply.
+        probe.list_versions(region="fr-par")
+    if not calls:
+        raise UserError(
+            "This release of the `scaleway` package no longer sends its calls through "
+            "`API._request`, so they would have no timeout. Install the release that "
+            "kapsule-pools pins, or upgrade kapsule-pools."
+        )
+
+
 def _every(ask: Callable[..., Any], key: str) -> list[Any]:
-    return list(paging.listed(ask, key).values())
-
-
-def _instance_type(name: str, entry: ServerType) -> InstanceType:
-    return InstanceType(
-        name=name,
-        cpus=entry.ncpus,
-        memory=entry.ram,
-        hourly_price=entry.hourly_price or 0,
-        gpus=entry.gpu or 0,
-        gpu_name=entry.gpu_info.gpu_name if entry.gpu_info else None,
-        gpu_memory=entry.gpu_info.gpu_memory if entry.gpu_info else 0,
-        local_disk=entry.volumes_constraint.max_size if entry.volumes_constraint else 0,
-        arch=str(entry.arch),
-        end_of_service=entry.end_of_service,
-    )
-
-
-def _server(type: str, tags: list[str]) -> Server:
-    values = dict(tag.partition("=")[::2] for tag in tags)
-    return Server(type=type, cluster_id=values.get("kapsule"), pool_id=values.get("pool"))
+    return list(replies.listed(ask, key).values())

@@ -77,5 +77,5 @@ def _saved_profile(chosen: str | None) -> Profile:
         # The parser's message may quote the line that holds the secret key.
         raise Unavailable(
             f"Cannot read the profile {active or 'default'} from {path}. "
-            "Mend that file, or check SCW_PROFILE."
+            "Fix that file, or check SCW_PROFILE."
         ) from None

@@ -1,4 +1,4 @@
-"""The facts about an account.
+"""Account data, as records.
 
 Snapshots store these records, so a field once added keeps its name.
 """
@@ -89,7 +89,7 @@ class Server(Record):
 
 
 class KubernetesVersion(Record):
-    name: str = Field(pattern=r"^\d+\.\d+(\.\d+)?$")  # so a pre-release is not on offer
+    name: str = Field(pattern=r"^\d+\.\d+(\.\d+)?$")  # so a pre-release is not available
     deprecated_at: Time | None = None  # no new clusters from then
     end_of_life_at: Time | None = None  # forced upgrade from then
     # None in a snapshot from before these were kept.

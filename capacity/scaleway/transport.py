@@ -12,7 +12,7 @@ from requests.adapters import HTTPAdapter
 from scaleway_core.client import Client
 from urllib3 import Retry
 
-from capacity.errors import Unavailable
+from capacity.errors import Busy, Invalid, NotFound, Unavailable
 from capacity.text import printable
 
 log = logging.getLogger(__name__)
@@ -37,18 +37,6 @@ PERMISSIONS = {
     "vpc": ("VPCReadOnly and PrivateNetworksReadOnly", ""),
     "vpc-gw": ("VPCGatewayReadOnly", ""),
 }
-
-
-class NotFound(Unavailable):
-    pass
-
-
-class Invalid(Unavailable):
-    """The API refused an argument."""
-
-
-class Busy(Unavailable):
-    """A change was refused, since its object is between two states."""
 
 
 class Transport:
