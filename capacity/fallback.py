@@ -1,4 +1,4 @@
-"""What to suggest for a pool whose type is out of stock: a group in which another pool can stand in."""
+"""What to suggest for a pool whose type is out of stock: a group with another pool to fall back on."""
 
 from collections.abc import Iterable
 
@@ -12,12 +12,12 @@ from capacity.scheduling import GROUP_PREFIX
 def suggest_group(
     pool: Pool, others: Iterable[Pool], groups: Groups, account: Account
 ) -> str | None:
-    """A sentence, or None if no other pool has stock and quota.
+    """A fix, or None if no other pool has stock and quota.
 
     `others` come best first, and can hold the job.
     """
     has_gpus = account.has_gpus(pool.type, pool.zone)
-    stand_ins = [
+    spares = [
         other.name
         for other in others
         if other.name != pool.name
@@ -26,20 +26,20 @@ def suggest_group(
         and not Supply(account, other.type, other.zone).obstacles()
     ]
     for group, members in groups.items():
-        other = next((name for name in members if name in stand_ins), None)
+        other = next((name for name in members if name in spares), None)
         if pool.name in members and other:
             return (
-                f"Select {GROUP_PREFIX}{group}=true to fall back on pool {other}, "
-                "which has stock and quota."
+                f"select {GROUP_PREFIX}{group}=true to fall back on pool {other}, "
+                "which has stock and quota"
             )
     group = f"{pool.name[:55]}-or-next"
-    for other in stand_ins:
+    for other in spares:
         try:
             check_groups({**groups, group: [pool.name, other]})
         except InvalidGroups:
             continue
         return (
-            f"Pool {other} has stock and quota. To fall back on it, add `{group}: [{pool.name}, "
-            f"{other}]` to kapsule-pools:groups, and select {GROUP_PREFIX}{group}=true."
+            f"add `{group}: [{pool.name}, {other}]` to kapsule-pools:groups and select "
+            f"{GROUP_PREFIX}{group}=true, to fall back on a pool that has stock and quota"
         )
     return None

@@ -1,7 +1,7 @@
 """Helpers for text that ends up in messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 # GitHub's runner obeys `::error::` after any indent, and `##[error]` anywhere in a line.
@@ -24,3 +24,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(words: Sequence[object], limit: int = 3) -> str:
+    more = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(map(str, words[:limit])) + more

@@ -15,16 +15,16 @@ from poolctl.commands.why import Kubeconfig
 from poolctl.doctor import report
 from poolctl.doctor.diagnosis import diagnose
 from poolctl.doctor.edits import Advisor
-from poolctl.doctor.facts import Examination, examine
-from poolctl.doctor.plan import Treatment, plan
-from poolctl.doctor.treatment import Fixer
+from poolctl.doctor.examination import Examination, examine
+from poolctl.doctor.fixer import Fixer
+from poolctl.doctor.plan import PoolFix, plan
 from poolctl.markup import Screen, note
 from poolctl.target import ClusterName, Target, trusted_account
 
 
 def command(
     fix: Annotated[
-        bool, typer.Option("--fix", help="Clear jams, and wake parked pools that can start.")
+        bool, typer.Option("--fix", help="Clear stuck nodes, and wake parked pools that can start.")
     ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="With --fix: do not ask.")] = False,
     strict: Annotated[
@@ -46,34 +46,34 @@ def command(
         raise UserError("--yes answers the question that --fix asks. Give both, or neither.")
     target = Target.of(stack, config, cluster)
     source = trusted_account(account, target.file)
-    facts = examine(source, target.find(source), target, kubeconfig)
-    treatments = plan(facts) if fix else []
-    fixed: list[Treatment] = []
-    if treatments:
+    exam = examine(source, target.find(source), target, kubeconfig)
+    planned = plan(exam) if fix else []
+    fixed: list[PoolFix] = []
+    if planned:
         before = Screen(stderr=format == "json")
-        report.show_symptoms(facts, diagnose(facts, Advisor(facts)), before)
-        report.show_plan(facts, treatments, before)
+        report.show_findings(exam, diagnose(exam, Advisor(exam)), before)
+        report.show_plan(exam, planned, before)
         if yes or _agrees():
-            facts, fixed = _treat(facts, treatments, target, kubeconfig)
+            exam, fixed = _apply(exam, planned, target, kubeconfig)
             before.heading("Afterwards")
         elif format == "text":
             raise typer.Exit(1)
     elif fix:
         note("There is nothing that --fix can change.")
-    advisor = Advisor(facts)
-    symptoms, lasting = diagnose(facts, advisor), advisor.edits()
+    advisor = Advisor(exam)
+    findings, lasting = diagnose(exam, advisor), advisor.edits()
     if format == "json":
-        if facts.unchecked:
-            note(f"warning: {facts.unchecked}")
-        print(json.dumps(report.document(facts, symptoms, lasting, fixed), indent=2))
+        if exam.unchecked:
+            note(f"warning: {exam.unchecked}")
+        print(json.dumps(report.document(exam, findings, lasting, fixed), indent=2))
     else:
-        report.show_symptoms(facts, symptoms, screen := Screen())
+        report.show_findings(exam, findings, screen := Screen())
         if lasting or fixed:
             report.show_edits(
                 lasting, target.file.path if target.file and target.stack else None, screen
             )
-    failing = [symptom for symptom in symptoms if strict or symptom.level == "problem"]
-    raise typer.Exit(1 if failing or fixed != treatments else 0)
+    failing = [finding for finding in findings if strict or finding.level == "problem"]
+    raise typer.Exit(1 if failing or fixed != planned else 0)
 
 
 def _agrees() -> bool:
@@ -86,15 +86,15 @@ def _agrees() -> bool:
     return agrees
 
 
-def _treat(
-    facts: Examination, treatments: list[Treatment], target: Target, kubeconfig: Path | None
-) -> tuple[Examination, list[Treatment]]:
-    """How things stand afterwards, and the treatments that were carried through."""
+def _apply(
+    exam: Examination, fixes: list[PoolFix], target: Target, kubeconfig: Path | None
+) -> tuple[Examination, list[PoolFix]]:
+    """How things stand afterwards, and the fixes that were carried through."""
     fresh_account = partial(LiveAccount, target.file.provider_config if target.file else None)
-    fixed = list(filter(Fixer(facts.cluster, fresh_account).treat, treatments))
+    fixed = list(filter(Fixer(exam.cluster, fresh_account).apply, fixes))
     account = fresh_account()
-    if not (cluster := account.cluster_with_id(facts.cluster.region, facts.cluster.id)):
+    if not (cluster := account.cluster_with_id(exam.cluster.region, exam.cluster.id)):
         raise Unavailable(
-            f"Cluster {facts.cluster.name} can no longer be found. See the Scaleway console."
+            f"Cluster {exam.cluster.name} can no longer be found. See the Scaleway console."
         )
     return examine(account, cluster, target, kubeconfig), fixed

@@ -48,7 +48,7 @@ def command(
         name,
         namespace,
     )
-    waiting = sum(answer.outlook != "starts" for answer in report.pods.values())
+    waiting = sum(answer.level != "starts" for answer in report.pods.values())
     if format == "json":
         print(json.dumps(report.document(), indent=2))
     else:

@@ -1,1 +1,1 @@
-"""`poolctl doctor`: `diagnosis` and `drift` find, `plan` and `edits` prescribe, and `treatment` alone writes."""
+"""`poolctl doctor`: `examination` reads, `diagnosis` and `bounds` find, `plan` decides, and `fixer` alone writes."""

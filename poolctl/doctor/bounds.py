@@ -1,38 +1,48 @@
-"""Symptoms of a pool's bounds: past its quota, below its minimum, parked, or held below the stack file's."""
+"""Findings on a pool's bounds: past its quota, below its minimum, parked, or capped."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from capacity.pool_state import PoolState
 from capacity.scaleway.names import quota_name
 from capacity.text import counted
+from policies.findings import Finding
 from poolctl.doctor.edits import Advisor
-from poolctl.doctor.facts import Examination, Level, Symptom
-from poolctl.doctor.plan import hindrance, is_jamming, shortage, why_not_restored
+from poolctl.doctor.examination import Examination
+from poolctl.doctor.plan import gets_stuck, refusal, shortage, why_not_restored
+from poolctl.why.pools import RUN_FIX
+
+APPLY = "run `pulumi refresh`, then `pulumi up`"
+PENDING = "Pods that select this pool stay Pending."
 
 
-def check(facts: Examination, state: PoolState, advisor: Advisor) -> Iterator[Symptom]:
+def check_bounds(exam: Examination, state: PoolState, advisor: Advisor) -> Iterator[Finding]:
     if state.pool.status == "deleting":
         return
-    yield from _over_quota(facts, state, advisor)
-    yield from _below_minimum(facts, state)
-    if facts.is_lowered(state):
-        yield from _lowered(facts, state, advisor)
+    yield from _over_quota(exam, state, advisor)
+    yield from _below_minimum(exam, state)
+    if exam.is_lowered(state):
+        yield from _lowered(exam, state, advisor)
     elif state.pool.is_parked:
-        yield _parked_symptom(state, "warn", "", _to_unpark(facts, state))
+        yield _left_parked(exam, state)
 
 
-def run_fix(facts: Examination, state: PoolState) -> str:
-    return hindrance(facts, state) or "Run `poolctl doctor --fix`."
+def for_the_fixer(finding: Finding, exam: Examination, state: PoolState) -> Finding:
+    """Puts `--fix` first among the fixes, or else says why it would do nothing."""
+    reason, fix = refusal(exam, state) or ("", RUN_FIX)
+    return replace(finding, detail=[*finding.detail, reason], fixes=[fix, *finding.fixes])
 
 
-def _over_quota(facts: Examination, state: PoolState, advisor: Advisor) -> Iterator[Symptom]:
-    pool, quota = state.pool, facts.supply(state).quota
-    if (
-        quota is None
-        or pool.is_parked
-        or state.never_ran
-        or (demand := facts.demand(state)).total <= quota
-    ):
+def ask_for_quota(exam: Examination, state: PoolState, *, as_declared: bool = False) -> str:
+    pool, total = state.pool, exam.demand(state, as_declared=as_declared).total
+    return f"ask Scaleway to raise {quota_name(pool.node_type)} in {pool.zone} to {total}"
+
+
+def _over_quota(exam: Examination, state: PoolState, advisor: Advisor) -> Iterator[Finding]:
+    pool, quota = state.pool, exam.supply(state).quota
+    if quota is None or pool.is_parked or state.never_ran:
+        return
+    if (demand := exam.demand(state)).total <= quota:
         return
     others = [
         (demand.maxima - pool.max_nodes, "for other pools"),
@@ -40,110 +50,95 @@ def _over_quota(facts: Examination, state: PoolState, advisor: Advisor) -> Itera
         (demand.outside, "outside this cluster"),
     ]
     besides = "".join(f", besides {count} {what}" for count, what in others if count)
-    message = (
-        f"Pool {pool.name} can have {counted(pool.max_nodes, 'node')}{besides}, "
-        f"and the quota {quota_name(pool.node_type)} in {pool.zone} is now {quota:g}."
-    )
-    ask = f"Scaleway to raise the quota to {demand.total}."
-    if is_jamming(facts, state):
-        mend = f"{run_fix(facts, state)} To use the pool, ask {ask}"
-    elif facts.demand(state, as_declared=True).total <= quota:
-        mend = (
-            "The stack file stays within the quota. Apply it: `pulumi refresh`, then `pulumi up`."
-        )
-    else:
-        mend = (
-            f"{advice.words}, or ask {ask}" if (advice := advisor.advice(state)) else f"Ask {ask}"
-        )
-    if pool.max_nodes <= state.running:
-        blocks = "Nothing yet, but a node that is replaced may not come back."
-        yield Symptom("warn", "quota", pool.name, message, blocks, mend, "quota")
-        return
+    can_grow = pool.max_nodes > state.running
     # Servers outside come and go, surge counts only during an upgrade, and a waiver says that the
     # risk is known.
-    is_tolerable = demand.maxima <= quota or (quota and facts.is_waived("quota-headroom", state))
-    blocks = (
-        "The node that goes past the quota will stick in creation_error, "
-        "and can stall the autoscaler."
+    is_tolerable = demand.maxima <= quota or (quota and exam.is_waived("quota-headroom", state))
+    finding = Finding(
+        "problem" if can_grow and not is_tolerable else "warn",
+        f"Pool {pool.name} can ask for more nodes than its quota allows.",
+        pool.name,
+        rule="quota",
+        cause="quota",
+        detail=[
+            f"It can have {counted(pool.max_nodes, 'node')}{besides}.",
+            f"The quota {quota_name(pool.node_type)} in {pool.zone} is now {quota:g}.",
+        ],
+        effect="A node past the quota ends in creation_error, and can stall the autoscaler."
+        if can_grow
+        else "Nothing is blocked yet, but a node that is replaced may not come back.",
+        fixes=ask_for_quota(exam, state),
     )
-    yield Symptom(
-        "warn" if is_tolerable else "problem", "quota", pool.name, message, blocks, mend, "quota"
-    )
+    if gets_stuck(exam, state):
+        yield for_the_fixer(finding, exam, state)
+    elif exam.demand(state, as_declared=True).total <= quota:
+        yield replace(finding.noting("The stack file stays within the quota."), fixes=APPLY)
+    else:
+        yield replace(finding, fixes=[*advisor.fixes(state), *finding.fixes])
 
 
-def _below_minimum(facts: Examination, state: PoolState) -> Iterator[Symptom]:
+def _below_minimum(exam: Examination, state: PoolState) -> Iterator[Finding]:
     pool = state.pool
     if pool.autoscaling and pool.status == "ready" and pool.size < pool.min_size:
-        yield Symptom(
+        yield Finding(
             "problem",
-            "below-minimum",
+            f"Pool {pool.name} stays at a size of {pool.size}, below its minimum of {pool.min_size}.",
             pool.name,
-            f"Pool {pool.name} has a size of {pool.size}, and a minimum of {pool.min_size}.",
-            "An autoscaler does not raise a pool to its minimum, "
+            rule="below-minimum",
+            effect="The autoscaler does not raise a pool to its minimum, "
             "and cannot wake an empty DRA pool.",
-            f"Run `scw k8s pool update {pool.id} size={pool.min_size} "
-            f"region={facts.cluster.region}`.",
+            fixes=f"run `scw k8s pool update {pool.id} size={pool.min_size} "
+            f"region={exam.cluster.region}`",
         )
 
 
-def _lowered(facts: Examination, state: PoolState, advisor: Advisor) -> Iterator[Symptom]:
+def _lowered(exam: Examination, state: PoolState, advisor: Advisor) -> Iterator[Finding]:
     pool = state.pool
-    obstacle = why_not_restored(facts, state)
-    if not obstacle:
-        mend = (
-            hindrance(facts, state)
-            or "Stock and quota allow the file's bounds: run `poolctl doctor --fix`."
-        )
+    if not (obstacle := why_not_restored(exam, state)):
+        reason, fix = refusal(exam, state) or ("", RUN_FIX)
+        detail, fixes = ["Stock and quota allow the stack file's bounds.", reason], [fix]
     elif advisor.outgrows_its_quota(state):
-        total = facts.demand(state, as_declared=True).total
-        ask = (
-            f"Scaleway to raise {quota_name(pool.node_type)} to {total}, "
-            "and then run `poolctl doctor --fix`."
-        )
-        mend = (
-            f"{advice.words}, or ask {ask}" if (advice := advisor.advice(state)) else f"Ask {ask}"
-        )
+        detail = [f"It cannot come back yet: {obstacle}."]
+        ask = ask_for_quota(exam, state, as_declared=True)
+        fixes = [*advisor.fixes(state), f"{ask}, then {RUN_FIX}"]
     else:
-        mend = (
-            "Once that is over, `poolctl doctor --fix` brings it back. "
-            "The stack file needs no edit."
-        )
-    because = f" It cannot come back yet: {obstacle}." if obstacle else ""
+        detail = [f"It cannot come back yet: {obstacle}."]
+        fixes = [f"{RUN_FIX} once that is over"]
     if pool.is_parked:
-        yield _parked_symptom(
-            state, "problem", f" The stack file wants it to have nodes.{because}", mend
+        summary = f"Pool {pool.name} is parked at size 0, though the stack file allows it nodes."
+        yield Finding(
+            "problem", summary, pool.name, rule="parked", detail=detail, effect=PENDING, fixes=fixes
         )
-    elif shortage(facts, state) or not pool.autoscaling:  # Any other low maximum is drift.
-        message = (
-            f"Pool {pool.name} is held at {counted(pool.max_nodes, 'node')}, "
-            "below the stack file's bounds."
-        )
-        shrinks = "" if pool.autoscaling else " With autoscaling off, its nodes stay up when idle."
-        yield Symptom(
+    elif shortage(exam, state) or not pool.autoscaling:  # Any other low maximum is drift.
+        idle = "" if pool.autoscaling else " With autoscaling off, its nodes stay up when idle."
+        yield Finding(
             "warn",
-            "held",
+            f"Pool {pool.name} is capped at {counted(pool.max_nodes, 'node')}, "
+            "below the stack file's bounds.",
             pool.name,
-            message + because,
-            f"Further pods wait for room.{shrinks}",
-            mend,
+            rule="held",
+            detail=detail,
+            effect=f"Further pods wait for room.{idle}",
+            fixes=fixes,
         )
 
 
-def _parked_symptom(state: PoolState, level: Level, detail: str, mend: str) -> Symptom:
-    message = f"Pool {state.pool.name} is parked: autoscaling is off, and its size is 0.{detail}"
-    return Symptom(
-        level, "parked", state.pool.name, message, "Pods that select this pool stay Pending.", mend
-    )
-
-
-def _to_unpark(facts: Examination, state: PoolState) -> str:
+def _left_parked(exam: Examination, state: PoolState) -> Finding:
     """For a parked pool that `--fix` will not wake."""
-    declared = facts.declared(state)
-    remove = f"`scw k8s pool delete {state.pool.id} region={facts.cluster.region}`"
+    name, declared = state.pool.name, exam.declared(state)
+    delete = (
+        "if no stack owns it, "
+        f"run `scw k8s pool delete {state.pool.id} region={exam.cluster.region}`"
+    )
     if not declared:
-        return f"If no stack owns it, {remove} removes it."
-    if not declared.enabled:
-        return f"`pulumi up` removes it if the stack owns it. If not, {remove} does."
-    if not facts.wanted(state):
-        return "The stack file gives it another type or zone, so `pulumi up` replaces it."
-    return "The stack file parks it. To wake it, remove `autoscaling: false` and `size` there."
+        why, fixes = "No stack file here declares it.", [delete]
+    elif not declared.enabled:
+        why, fixes = "The stack file drops it.", ["run `pulumi up`, which removes it", delete]
+    elif not exam.wanted(state):
+        why = "The stack file gives it another type or zone."
+        fixes = ["run `pulumi up`, which replaces it"]
+    else:
+        why = "The stack file parks it."
+        fixes = [f"to wake it, remove autoscaling: false and size from pools.{name}"]
+    summary = f"Pool {name} is parked: autoscaling is off, and its size is 0."
+    return Finding("warn", summary, name, rule="parked", detail=why, effect=PENDING, fixes=fixes)

@@ -16,7 +16,7 @@ from capacity.pools import Pool
 from capacity.scaleway.tags import LABEL_NAME
 from capacity.text import counted
 from policies.settings.sections import NAMESPACE
-from poolctl.doctor.facts import Examination
+from poolctl.doctor.examination import Examination
 from pools.spec import PoolSpec, StackSpec
 from pools.spec.kinds import burst_kind_for
 
@@ -40,21 +40,25 @@ class Advice(NamedTuple):
 class Advisor:
     """Advises only edits that stop no running node, and that the rules pass."""
 
-    def __init__(self, facts: Examination) -> None:
-        self._facts, self._trials = facts, 0
-        self._states = {state.pool.id: state for state in facts.states}
+    def __init__(self, exam: Examination) -> None:
+        self._facts, self._trials = exam, 0
+        self._states = {state.pool.id: state for state in exam.states}
         self._advice = cache(self._find_advice)
 
     def advice(self, state: PoolState) -> Advice | None:
         return self._advice(state.pool.id)
+
+    def fixes(self, state: PoolState) -> list[str]:
+        advice = self.advice(state)
+        return [advice.words] if advice else []
 
     def edits(self) -> list[Edit]:
         states = (state for state in self._facts.states if state.pool.status != "deleting")
         return list(filter(None, map(self._edit, states))) if self._facts.stack else []
 
     def _edit(self, state: PoolState) -> Edit | None:
-        facts, live = self._facts, state.pool
-        if not (declared := facts.declared(state)):
+        exam, live = self._facts, state.pool
+        if not (declared := exam.declared(state)):
             if not live.is_parked or not re.fullmatch(LABEL_NAME, live.name):
                 return None
             entry = {
@@ -65,7 +69,7 @@ class Advisor:
             why = f"{live.name} is not in the stack file, so `pulumi up` never wakes it."
             return Edit(live.name, entry, [f"{why} The entry records it as dropped."])
         if (
-            facts.is_lowered(state)
+            exam.is_lowered(state)
             and self.outgrows_its_quota(state)
             and (advice := self.advice(state))
         ):
@@ -85,10 +89,10 @@ class Advisor:
 
     def _candidates(self, state: PoolState) -> Iterator[Advice]:
         """The smallest edit first."""
-        facts, running, declared = self._facts, state.running, self._facts.declared(state)
-        pool = facts.wanted(state) or Pool.of_live(state.pool)
-        quota = facts.supply(state).quota or 0
-        excess = facts.demand(state, as_declared=True).total - quota
+        exam, running, declared = self._facts, state.running, self._facts.declared(state)
+        pool = exam.wanted(state) or Pool.of_live(state.pool)
+        quota = exam.supply(state).quota or 0
+        excess = exam.demand(state, as_declared=True).total - quota
         if quota and 0 < (target := max(int(pool.max_nodes - excess), running)) < pool.max_nodes:
             yield _lower(pool, target, running)
         if quota and pool.surge and (pool.surge >= excess or pool.max_nodes <= running):
@@ -104,24 +108,24 @@ class Advisor:
             yield Advice(words, _fixed_at(running))
         if running:
             return
-        if not (declared and facts.stack and declared.is_protected_in(facts.stack.cluster)):
+        if not (declared and exam.stack and declared.is_protected_in(exam.stack.cluster)):
             yield Advice("Drop it (enabled: false)", {"enabled": False})
         yield Advice("Park it (autoscaling: false, size: 0)", _fixed_at(0))
 
     def _passes(self, state: PoolState, advice: Advice) -> bool:
         """The edit leaves no block on its pool, and adds none elsewhere."""
-        facts, name = self._facts, state.pool.name
-        if not facts.stack or not facts.wanted(state):
+        exam, name = self._facts, state.pool.name
+        if not exam.stack or not exam.wanted(state):
             return True
         self._trials += 1
         if self._trials > MAX_TRIALS:
             return False
-        sections = {key: getattr(facts.stack, key) for key in StackSpec.model_fields}
-        pool = PoolSpec.model_validate(_entry(facts.stack.pools[name], advice.changes))
-        sections["pools"] = facts.stack.pools | {name: pool}
+        sections = {key: getattr(exam.stack, key) for key in StackSpec.model_fields}
+        pool = PoolSpec.model_validate(_entry(exam.stack.pools[name], advice.changes))
+        sections["pools"] = exam.stack.pools | {name: pool}
         edited = StackSpec.model_construct(**sections)
-        unrelated = {(each.rule, each.pool) for each in facts.blocks if each.pool != name}
-        return all((each.rule, each.pool) in unrelated for each in facts.blocks_of(edited))
+        unrelated = {(each.rule, each.pool) for each in exam.blocks if each.pool != name}
+        return all((each.rule, each.pool) in unrelated for each in exam.blocks_of(edited))
 
 
 def _lower(pool: Pool, target: int, running: int) -> Advice:

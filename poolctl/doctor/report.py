@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from capacity.text import counted
+from policies import report
+from policies.findings import Finding
 from poolctl.doctor.edits import Edit, as_yaml
-from poolctl.doctor.facts import Examination, Symptom
-from poolctl.doctor.plan import Treatment
+from poolctl.doctor.examination import Examination
+from poolctl.doctor.plan import PoolFix
 from poolctl.markup import Screen
 
 ELSEWHERE = (
@@ -15,33 +17,29 @@ ELSEWHERE = (
 )
 
 
-def show_symptoms(facts: Examination, symptoms: list[Symptom], screen: Screen) -> None:
-    for symptom in symptoms:
-        tag = f"{symptom.level} [{symptom.kind}]"
-        screen.line((tag, "red" if symptom.level == "problem" else "yellow"), f" {symptom.message}")
-        screen.line(("  Blocks: ", "dim"), symptom.blocks)
-        screen.line(("  Mend: ", "dim"), symptom.mend)
-        screen.line()
-    facts.report.show_nodes(screen)
-    problems = sum(symptom.level == "problem" for symptom in symptoms)
+def show_findings(exam: Examination, findings: list[Finding], screen: Screen) -> None:
+    for finding in findings:
+        screen.finding(finding)
+    exam.report.show_nodes(screen)
+    problems = sum(finding.level == "problem" for finding in findings)
     screen.line(
-        (f"Cluster {facts.cluster.name} is {'unhealthy' if problems else 'healthy'}", "bold"),
-        f": {counted(problems, 'problem')} and {counted(len(symptoms) - problems, 'warning')} in ",
-        f"{counted(len(facts.states), 'pool')}. Facts: {facts.account.source}.",
+        (f"Cluster {exam.cluster.name} is {'unhealthy' if problems else 'healthy'}", "bold"),
+        f": {counted(problems, 'problem')} and {counted(len(findings) - problems, 'warning')} in ",
+        f"{counted(len(exam.states), 'pool')}. Account data: {exam.account.source}.",
     )
-    if facts.unchecked:
-        screen.line(("warning:", "yellow"), f" {facts.unchecked}")
-    if not facts.stack:
+    if exam.unchecked:
+        screen.line(("warning:", "yellow"), f" {exam.unchecked}")
+    if not exam.stack:
         screen.line("Drift was not checked: no stack file describes this cluster.")
 
 
-def show_plan(facts: Examination, treatments: list[Treatment], screen: Screen) -> None:
+def show_plan(exam: Examination, fixes: list[PoolFix], screen: Screen) -> None:
     screen.heading(
-        f"Plan for cluster {facts.cluster.name} ({facts.cluster.region}/{facts.cluster.id})"
+        f"Plan for cluster {exam.cluster.name} ({exam.cluster.region}/{exam.cluster.id})"
     )
-    for treatment in treatments:
-        for step in treatment.steps:
-            screen.line(f"  {treatment.state.pool.name}: {step}")
+    for fix in fixes:
+        for step in fix.steps:
+            screen.line(f"  {fix.state.pool.name}: {step}")
     screen.line()
 
 
@@ -61,17 +59,30 @@ def show_edits(edits: list[Edit], path: Path | None, screen: Screen) -> None:
 
 
 def document(
-    facts: Examination, symptoms: list[Symptom], edits: list[Edit], fixed: list[Treatment]
+    exam: Examination, findings: list[Finding], edits: list[Edit], fixed: list[PoolFix]
 ) -> dict[str, Any]:
     return {
-        "cluster": facts.cluster.name,
-        "healthy": all(symptom.level != "problem" for symptom in symptoms),
-        "findings": [asdict(symptom) for symptom in symptoms],
+        "cluster": exam.cluster.name,
+        "healthy": all(finding.level != "problem" for finding in findings),
+        "findings": list(map(_entry, findings)),
         "fixed": [
             {"pool": each.state.pool.name, "steps": list(map(str, each.steps))} for each in fixed
         ],
         "edits": [asdict(edit) for edit in edits],
-        **facts.report.document(),
-        "unchecked": [facts.unchecked] if facts.unchecked else [],
-        "source": facts.account.source,
+        **exam.report.document(),
+        "unchecked": [exam.unchecked] if exam.unchecked else [],
+        "source": exam.account.source,
+    }
+
+
+def _entry(finding: Finding) -> dict[str, object]:
+    return {
+        "level": finding.level,
+        "kind": finding.rule,
+        "pool": finding.pool,
+        "message": finding.explanation,
+        "blocks": finding.effect,
+        "mend": finding.remedy,
+        "cause": finding.cause,
+        **report.document(finding),
     }

@@ -8,9 +8,10 @@ from capacity.manifests.claims import CLAIM, CLASS, TEMPLATE, alternatives, clai
 from capacity.nodes import NodeTemplate
 from capacity.placement import rules_out, why_not
 from capacity.pods import Pod
+from capacity.text import listed
 from capacity.values import dig, items, text
-from poolctl.why.answer import Answer
-from poolctl.why.view import LivePod, View, listed
+from policies.findings import Finding
+from poolctl.why.view import LivePod, View
 
 VOLUME_CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 
@@ -22,7 +23,7 @@ class Tie:
     reason: str
     what: str
     place: Pod  # has nothing but a node affinity
-    next_step: str
+    fixes: tuple[str, ...]
 
     def allows(self, node: NodeTemplate) -> bool:
         return not rules_out(
@@ -33,7 +34,7 @@ class Tie:
         places = [
             value for term in self.place.affinity for each in term for value in each.values or ()
         ]
-        return f"Its {self.what} is in {listed(list(dict.fromkeys(places)))}"
+        return f"its {self.what} is in {listed(list(dict.fromkeys(places)))}"
 
 
 def ties(pod: LivePod, view: View) -> tuple[Tie, ...]:
@@ -42,78 +43,87 @@ def ties(pod: LivePod, view: View) -> tuple[Tie, ...]:
         claim = view.find(VOLUME_CLAIM, name, pod.namespace)
         volume = view.find(VOLUME, text(dig(claim, "spec", "volumeName")))
         if selector := dig(volume, "spec", "nodeAffinity", "required"):
-            step = (
-                "A volume cannot move. "
-                "Select or add a pool in its zone, or copy the data to a new volume."
-            )
-            found.append(Tie("volume-zone", f"volume {name}", _place(selector), step))
+            fixes = ("select or add a pool in the volume's zone", "copy the data to a new volume")
+            found.append(Tie("volume-zone", f"volume {name}", _place(selector), fixes))
     for name in (ref.name for ref in claim_refs(pod.spec) if ref.shared):
         claim = view.find(CLAIM, name, pod.namespace)
         if selector := dig(claim, "status", "allocation", "nodeSelector"):
-            step = (
-                "All pods of one claim run on one node. "
-                "Give each pod its own, with a ResourceClaimTemplate."
-            )
-            found.append(Tie("claim", f"ResourceClaim {name}", _place(selector), step))
+            fix = "give each pod its own claim, with a ResourceClaimTemplate"
+            found.append(Tie("claim", f"ResourceClaim {name}", _place(selector), (fix,)))
     return tuple(found)
 
 
-def unserved(pod: LivePod, view: View) -> Iterator[Answer]:
+def unserved(pod: LivePod, view: View) -> Iterator[Finding]:
     """What keeps the pod from every node."""
     yield from _unserved_claims(pod, view)
     for name in _volume_claims(pod):
+        claim = f"Its {VOLUME_CLAIM} {pod.namespace}/{name}"
         if VOLUME_CLAIM not in view.objects or VOLUME not in view.objects:
             yield _unreadable(f"{VOLUME_CLAIM}s and {VOLUME}s")
         elif not view.find(VOLUME_CLAIM, name, pod.namespace):
-            cause = f"Its {VOLUME_CLAIM} {pod.namespace}/{name} does not exist."
-            yield Answer("volume", "stuck", cause, "Create it, or correct the name in the pod.")
-        elif "unbound immediate" in scheduler_says(pod) and not _is_bound(name, pod, view):
-            cause = f"Its {VOLUME_CLAIM} {pod.namespace}/{name} has no volume yet."
-            step = f"Check its storage class: `kubectl describe pvc -n {pod.namespace} {name}`."
-            yield Answer("volume", "stuck", cause, step)
+            yield Finding(
+                "stuck",
+                "It stays Pending, because a volume is missing.",
+                rule="volume",
+                detail=f"{claim} does not exist.",
+                fixes=["create the claim", "correct claimName in the pod"],
+            )
+        elif "unbound immediate" in pod.refusal and not _is_bound(name, pod, view):
+            yield Finding(
+                "stuck",
+                "It stays Pending, because a volume is missing.",
+                rule="volume",
+                detail=f"{claim} has no volume yet.",
+                fixes=f"check its storage class with `kubectl describe pvc -n {pod.namespace} {name}`",
+            )
 
 
-def scheduler_says(pod: LivePod) -> str:
-    for condition in items(dig(pod.object, "status", "conditions")):
-        if (condition.get("type"), condition.get("status")) == ("PodScheduled", "False"):
-            return text(condition.get("message")).partition(" preemption: ")[0].strip()
-    return ""
-
-
-def _unserved_claims(pod: LivePod, view: View) -> Iterator[Answer]:
+def _unserved_claims(pod: LivePod, view: View) -> Iterator[Finding]:
     if not pod.spec.get("resourceClaims"):
         return
     if any(kind not in view.objects for kind in (CLAIM, TEMPLATE, CLASS, "ResourceSlice")):
         yield _unreadable("the objects of resource.k8s.io/v1")
         return
+    summary = "It stays Pending, because a resource claim cannot be served."
     claimed = view.claims.of_pod(pod.spec, pod.namespace)
     if claimed.missing:
-        others = (
-            f" There is {listed(claimed.elsewhere)}, in another namespace."
-            if claimed.elsewhere
-            else ""
+        yield Finding(
+            "stuck",
+            summary,
+            rule="claim",
+            detail=[
+                f"Its {listed(claimed.missing)} does not exist.",
+                f"There is {listed(claimed.elsewhere)}, in another namespace."
+                * bool(claimed.elsewhere),
+            ],
+            fixes=f"create it in the namespace {pod.namespace}",
         )
-        cause = f"Its {listed(claimed.missing)} does not exist.{others}"
-        yield Answer("claim", "stuck", cause, f"Create it in the namespace {pod.namespace}.")
     for ref in claim_refs(pod.spec):
         spec = dig(view.find(CLAIM if ref.shared else TEMPLATE, ref.name, pod.namespace), "spec")
         for request in requests(spec if ref.shared else dig(spec, "spec")):
             classes = [text(dig(each, "deviceClassName")) for each in alternatives(request)]
             if not any(view.find(CLASS, name) for name in classes):
-                cause = (
-                    f"Its claim {ref.name} asks for the {CLASS} {classes[0]}, "
-                    "which the cluster does not have."
+                yield Finding(
+                    "stuck",
+                    summary,
+                    rule="claim",
+                    detail=f"Its claim {ref.name} asks for the {CLASS} {classes[0]}, "
+                    "which the cluster does not have.",
+                    fixes=[
+                        "correct deviceClassName in the claim",
+                        "install the class's driver: for NVIDIA's, give a pool gpuAccess: dra",
+                    ],
                 )
-                step = (
-                    "Correct the name, or install its driver: for NVIDIA's, "
-                    "give a pool gpuAccess: dra."
-                )
-                yield Answer("claim", "stuck", cause, step)
 
 
-def _unreadable(what: str) -> Answer:
-    cause = f"It depends on {what}, which could not be listed."
-    return Answer("unknown", "queued", cause, "Use a kubeconfig that may list them.")
+def _unreadable(what: str) -> Finding:
+    return Finding(
+        "queued",
+        "Why it waits is not known.",
+        rule="unknown",
+        detail=f"It depends on {what}, which could not be listed.",
+        fixes="give --kubeconfig a user that may list them",
+    )
 
 
 def _volume_claims(pod: LivePod) -> list[str]:

@@ -27,6 +27,7 @@ LIST_SECONDS = 60
 PAGE_SIZE = 500
 # Without one of these, only the pods that use it go unexplained.
 OPTIONAL = (
+    core_v1.Namespace,
     core_v1.PersistentVolumeClaim,
     core_v1.PersistentVolume,
     policy_v1.PodDisruptionBudget,
@@ -159,7 +160,7 @@ def _failure(error: Exception, seconds: float) -> str:
         return f"answered {status}. {advice.get(status, 'Try again in a minute.')}"
     if isinstance(error, ConfigError):
         return (
-            "was not asked: the kubeconfig's certificates or its sign-in command do not work. "
+            "was not asked: the kubeconfig's certificates or its exec credential plugin do not work. "
             "Try it with kubectl."
         )
     if "CERTIFICATE_VERIFY_FAILED" in str(error):

@@ -51,7 +51,7 @@ def _answer(node: LiveNode, pool: PoolView, view: View, everywhere: list[str]) -
     cost = None
     if age is not None and pool.type and pool.type.hourly_price:
         cost = Decimal(str(pool.type.hourly_price * (age / timedelta(hours=1))))
-    machine, config = view.machine_of(node, pool), view.cluster.autoscaler_config
+    machine, config = pool.machine_of(node), view.cluster.autoscaler_config
     held_by = [
         *(_on_the_node(machine, view) if machine else ()),
         *_pool_settings(pool),
@@ -59,7 +59,7 @@ def _answer(node: LiveNode, pool: PoolView, view: View, everywhere: list[str]) -
     ]
     idle_time = f" ({config.scale_down_unneeded_time})" if config else ""
     otherwise = (
-        "Nothing holds it: "
+        "Nothing keeps it up: "
         f"the autoscaler removes it once it has idled for scaleDownUnneededTime{idle_time}."
     )
     if not machine:

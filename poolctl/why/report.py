@@ -14,25 +14,25 @@ from capacity.errors import Unavailable, UserError
 from capacity.pool_state import PoolState, pool_states
 from capacity.pricing import cents, euros
 from capacity.scaleway.records import LiveCluster
-from capacity.text import counted, did_you_mean
-from poolctl.markup import Screen, Tone
-from poolctl.why.answer import Answer
+from capacity.text import counted, did_you_mean, listed
+from policies.findings import Finding
+from policies.report import document
+from poolctl.markup import Screen, note
 from poolctl.why.nodes import NodeAnswer, node_answers
 from poolctl.why.pods import answers
-from poolctl.why.view import LivePod, View, duration, listed
+from poolctl.why.view import LivePod, View, duration, name_of
 from pools.spec import StackSpec
 
 if TYPE_CHECKING:
     from capacity.live import LiveAccount
 
 HAVE_A_NODE = ("running", "starting", "deleting")
-TONES: dict[str, Tone] = {"starts": "green", "queued": "yellow", "stuck": "red"}
 MAX_HOLDERS = 5  # shown for each node in text
 
 
 @dataclass(frozen=True)
 class Report:
-    pods: dict[LivePod, Answer]
+    pods: dict[LivePod, Finding]
     nodes: list[NodeAnswer]
 
     @classmethod
@@ -41,6 +41,7 @@ class Report:
 
         A name may also be a Job's or a pool's.
         """
+        _check_namespace(namespace, view)
         pods = {
             pod: answer
             for pod, answer in answers(view).items()
@@ -49,7 +50,7 @@ class Report:
         nodes = node_answers(view)
         if name is None:
             waiting = {
-                pod: answer for pod, answer in pods.items() if answer.reason not in HAVE_A_NODE
+                pod: answer for pod, answer in pods.items() if answer.rule not in HAVE_A_NODE
             }
             return cls(waiting, [node for node in nodes if node.is_burst])
         name = re.sub(r"^(pod|job|job\.batch|node)/", "", name)  # as kubectl prints it
@@ -76,7 +77,7 @@ class Report:
         return report
 
     @property
-    def alike(self) -> dict[Answer, list[LivePod]]:
+    def alike(self) -> dict[Finding, list[LivePod]]:
         pods = defaultdict(list)
         for pod, answer in self.pods.items():
             pods[answer].append(pod)
@@ -88,8 +89,9 @@ class Report:
                 {
                     "namespace": pod.namespace,
                     "name": pod.name,
-                    "reason": answer.reason,
+                    "reason": answer.rule,
                     "message": answer.message,
+                    **document(answer),
                 }
                 for pod, answer in self.pods.items()
             ],
@@ -107,12 +109,7 @@ class Report:
 
     def show_pods(self, screen: Screen) -> None:
         for answer, pods in self.alike.items():
-            screen.line(
-                (f"[{answer.reason}]", TONES[answer.outlook]), f" {named(pods)}: {answer.cause}"
-            )
-            if answer.next_step:
-                screen.line(("  Next: ", "dim"), answer.next_step)
-            screen.line()
+            screen.finding(answer, named(pods))
 
     def show_nodes(self, screen: Screen) -> None:
         for node in self.nodes:
@@ -120,7 +117,7 @@ class Report:
             cost = "" if node.cost is None else f", and has cost {euros(node.cost)}"
             screen.line(f"Node {node.name} of pool {node.pool} has been up for {age}{cost}.")
             for holder in node.held_by[:MAX_HOLDERS]:
-                screen.line(("  Held by: ", "dim"), f"{holder}.")
+                screen.line(("  Kept up by: ", "dim"), f"{holder}.")
             if more := node.held_by[MAX_HOLDERS:]:
                 screen.line(f"  `--format json` lists {len(more):,} more.")
             if not node.held_by:
@@ -128,12 +125,25 @@ class Report:
             screen.line()
 
 
+def _check_namespace(namespace: str | None, view: View) -> None:
+    """A typing error must not read as "no pod waits"."""
+    known = {pod.namespace for pod in view.pods} | set(
+        map(name_of, view.objects.get("Namespace", []))
+    )
+    if namespace is None or namespace in known:
+        return
+    hint = did_you_mean(namespace, known) or " `kubectl get namespaces` lists them."
+    if "Namespace" in view.objects:
+        raise UserError(f"Cluster {view.cluster.name} has no namespace {namespace}.{hint}")
+    note(f"warning: The namespace {namespace} has no pod, and may not exist.{hint}")
+
+
 def named(pods: Sequence[LivePod]) -> str:
     return f"Pod {pods[0]}" if len(pods) == 1 else f"{counted(len(pods), 'pod')} ({listed(pods)})"
 
 
 def read_states(account: Account, cluster: LiveCluster) -> list[PoolState]:
-    """Also starts on the facts about their types."""
+    """Also starts on the account data of their types."""
     account.prefetch(account.quotas)
     states = pool_states(account, cluster)
     zones = {state.pool.zone for state in states}

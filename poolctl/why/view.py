@@ -1,21 +1,22 @@
 """A live cluster: Scaleway's pools, joined with the nodes and pods that Kubernetes knows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from capacity.account import Account
+from capacity.availability import Kind, Obstacle, why_no_node
 from capacity.groups import rank_pools, ranking_price
 from capacity.manifests.claims import CLAIM, CLASS, TEMPLATE, Claims
-from capacity.nodes import NodeTemplate, Reserve, node_template
-from capacity.placement import Reason, why_not
+from capacity.nodes import DEFAULT_PRIORITY_CUTOFF, NodeTemplate, Reserve, node_template
+from capacity.placement import why_not
 from capacity.pods import HOSTNAME, Pod
-from capacity.pool_state import PoolState
+from capacity.pool_state import STUCK_AFTER, PoolState
 from capacity.pools import Pool
 from capacity.quantities import parse_quantity
 from capacity.scaleway.records import InstanceType, LiveCluster, LiveNode, Taint
@@ -29,7 +30,19 @@ Objects = Mapping[str, list[Object]]  # by kind. A kind that could not be listed
 
 GPU_DRIVER = "gpu.nvidia.com"
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
-DEFAULT_PRIORITY_CUTOFF = -10
+
+# The cause comes before its effect: a stock-out is why a pool is stuck.
+OBSTACLES: tuple[Kind, ...] = (
+    "parked",
+    "at-maximum",
+    "not-sold",
+    "end-of-service",
+    "zero-quota",
+    "quota-used",
+    "out-of-stock",
+    "jammed",
+    "pool-status",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +79,14 @@ class LivePod:
     def ends(self) -> bool:
         """It runs to completion, unlike a server."""
         return self.is_leaving or self.spec.get("restartPolicy") in ("Never", "OnFailure")
+
+    @property
+    def refusal(self) -> str:
+        """What the scheduler says, if it has tried the pod and found no node."""
+        for condition in items(dig(self.object, "status", "conditions")):
+            if (condition.get("type"), condition.get("status")) == ("PodScheduled", "False"):
+                return text(condition.get("message")).partition(" preemption: ")[0].strip()
+        return ""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -111,11 +132,31 @@ class PoolView:
     pool: Pool
     type: InstanceType | None
     next_node: NodeTemplate
-    machines: list[Machine] = field(default_factory=list)
+    machines: list[Machine]
+    account: Account
 
     @property
     def name(self) -> str:
         return self.pool.name
+
+    @cached_property
+    def obstacles(self) -> list[Obstacle]:
+        """Why it gets no further node: those that are certain, the main one first."""
+        found = why_no_node(self.pool, self.account, self.state)
+        certain = (each for each in found if each.is_certain)
+        return sorted(certain, key=lambda each: OBSTACLES.index(each.kind))
+
+    def machine_of(self, node: LiveNode) -> Machine | None:
+        for machine in self.machines:
+            server = dig(machine.object, "spec", "providerID")
+            if machine.name == node.name or (server and server == node.provider_id):
+                return machine
+        return None
+
+    def coming(self, usable: Collection[Machine]) -> list[LiveNode]:
+        """A node that has just joined may still lack its GPUs, or keep a startup taint."""
+        young = (node for node in self.state.alive if self.state.age(node) <= STUCK_AFTER)
+        return [node for node in young if self.machine_of(node) not in usable]
 
     @property
     def stalls_the_autoscaler(self) -> bool:
@@ -139,6 +180,10 @@ class View:
     ) -> None:
         self.cluster, self.account, self.stack, self.objects = cluster, account, stack, objects
         self.now = account.taken_at
+        config = cluster.autoscaler_config
+        self.priority_cutoff = (
+            config.expendable_pods_priority_cutoff if config else DEFAULT_PRIORITY_CUTOFF
+        )
         self.groups = stack.groups if stack else {}
         self.claims = Claims(
             each for kind in (CLAIM, TEMPLATE, CLASS) for each in objects.get(kind, [])
@@ -174,16 +219,7 @@ class View:
 
     def is_expendable(self, pod: LivePod) -> bool:
         """The autoscaler neither adds a node for such a pod nor keeps one."""
-        config = self.cluster.autoscaler_config
-        cutoff = config.expendable_pods_priority_cutoff if config else DEFAULT_PRIORITY_CUTOFF
-        return bool(pod.spec.get("priority", 0) < cutoff)
-
-    def machine_of(self, node: LiveNode, pool: PoolView) -> Machine | None:
-        for machine in pool.machines:
-            server = dig(machine.object, "spec", "providerID")
-            if machine.name == node.name or (server and server == node.provider_id):
-                return machine
-        return None
+        return bool(pod.spec.get("priority", 0) < self.priority_cutoff)
 
     def _pod(self, object: Object) -> LivePod:
         spec = entries(object.get("spec"))
@@ -231,7 +267,7 @@ class View:
             },
             from_zero=template.from_zero and not state.alive,
         )
-        return PoolView(state, pool, type, next_node, machines)
+        return PoolView(state, pool, type, next_node, machines, self.account)
 
 
 def name_of(object: Object) -> str:
@@ -240,15 +276,6 @@ def name_of(object: Object) -> str:
 
 def namespace_of(object: Object) -> str:
     return text(dig(object, "metadata", "namespace"))
-
-
-def listed(words: Sequence[object], limit: int = 3) -> str:
-    more = f" and {len(words) - limit:,} more" if len(words) > limit else ""
-    return ", ".join(map(str, words[:limit])) + more
-
-
-def all_of(reasons: Sequence[Reason]) -> str:
-    return "; it ".join(map(str, reasons))
 
 
 def duration(time: timedelta) -> str:

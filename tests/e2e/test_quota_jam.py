@@ -1,9 +1,9 @@
-"""The incident from start to end, on the real engine: a jam, its cure, and a stack that agrees with the cure."""
+"""The incident from start to end, on the real engine: a stuck pool, its fix, and a stack that agrees with the fix."""
 
 from tests.poolctl.operating import COMPILE, H100, JAMMED, L40S, POOLS, printed_edit, production
 
 
-def cure(box, config, code):
+def fix(box, config, code):
     """Clear the jams, make the printed edit, and return the stack's config once `up` and `refresh` end clean."""
     ready = {id for id, node in box.cloud.nodes.items() if node["status"] == "ready"}
     fixed = box.run("poolctl", "doctor", "--fix", "--yes")
@@ -28,7 +28,7 @@ def test_the_quota_jam(open_sandbox):
         assert "The cause is quota: cp_servers_type_H100_SXM_2_80G in fr-par-2 is 0" in diagnosis.output
 
         # The jammed pool was made by hand, so it stays, parked.
-        config = cure(box, production(), code=0)
+        config = fix(box, production(), code=0)
         assert (cloud.pool(JAMMED)["autoscaling"], cloud.pool(JAMMED)["size"]) == (False, 0)
 
         # Now three pools that the stack owns: with no quota, with no stock, and past its quota with ready nodes.
@@ -36,7 +36,7 @@ def test_the_quota_jam(open_sandbox):
         cloud.stock["L40S-1-48G"] = "shortage"
         for pool, size in ((H100, 1), (L40S, 1), (COMPILE, 3)):
             cloud.scale(pool, size)
-        cure(box, config, code=1)  # The file wants the L40S pool, which is parked.
+        fix(box, config, code=1)  # The file wants the L40S pool, which is parked.
         assert H100 not in [pool["name"] for pool in cloud.pools.values()]
         assert (cloud.pool(L40S)["autoscaling"], cloud.pool(COMPILE)["max_size"]) == (False, 2)
 

@@ -51,17 +51,17 @@ def test_no_two_commands_contradict_each_other(
         gpus = entry(ask(stack, "gpus")["pools"])
         fit = entry(ask(stack, "fit", "--gpus", 1)["pools"])
         findings = {each["rule"] for each in ask(stack, "check")["findings"] if each["pool"] == L40S}
-        symptoms = {each["kind"] for each in ask(stack, "doctor")["findings"] if each["pool"] == L40S}
+        kinds = {each["kind"] for each in ask(stack, "doctor")["findings"] if each["pool"] == L40S}
 
     is_usable = gpus["outcome"] != "unusable"
     assert fit["fits"] == is_usable
     if trouble:
         assert not is_usable
-        assert {"parked": "parked", "jammed": "creation-error"}[trouble] in symptoms
+        assert {"parked": "parked", "jammed": "creation-error"}[trouble] in kinds
         return
     assert is_usable or "; ".join(fit["reasons"]) == gpus["reason"]
     lacks_quota = bool(findings.intersection(QUOTA_RULES))
-    assert lacks_quota == ("quota" in symptoms)
+    assert lacks_quota == ("quota" in kinds)
     assert lacks_quota or "quota" not in gpus["reason"]
     cloud.scale(L40S, 1)
     assert is_usable == any(node["status"] == "ready" for node in nodes_of(cloud, L40S))

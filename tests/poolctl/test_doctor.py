@@ -1,6 +1,7 @@
 """What `doctor` finds."""
 
 import json
+import re
 
 import pytest
 
@@ -28,7 +29,7 @@ def cloud():
 def examine(*arguments, **options):
     """The exit code, and each finding by level, kind and pool."""
     result = poolctl("doctor", "--format", "json", *arguments, **options)
-    assert all(each["blocks"] and each["mend"] for each in result.json["findings"])
+    assert all(each["blocks"] and each["fixes"][0] in each["mend"] for each in result.json["findings"])
     return result.code, {(each["level"], each["kind"], each["pool"]): each for each in result.json["findings"]}
 
 
@@ -66,7 +67,7 @@ def test_a_node_is_stuck_only_once_it_is_overdue(api, cloud):
     old["status"] = "registering"
     code, found = examine()
     assert (code, list(found)) == (1, [("problem", "stuck-node", COMPILE)])
-    assert f"{old['name']} of pool {COMPILE} is stuck: still registering after 600 minutes" in str(found)
+    assert f"{old['name']} is still registering after 600 minutes" in str(found)
 
 
 def test_statuses(api, cloud):
@@ -81,6 +82,7 @@ def test_statuses(api, cloud):
         [("cluster", None), ("pool-status", "platform"), ("pool-status", H100)],
     )
     assert found["problem", "pool-status", "platform"]["message"].endswith("is not_ready.")
+    assert "pulumi up" not in str(found["problem", "pool-status", "platform"])
 
 
 def test_quota_that_has_dropped(api, cloud, tmp_path):
@@ -88,11 +90,11 @@ def test_quota_that_has_dropped(api, cloud, tmp_path):
     cloud.add_server("L40S-1-48G")
     code, found = examine()
     assert code == 1
-    assert {key: each["mend"].split(",")[0].split(".")[0] for key, each in found.items()} == {
+    assert {key: each["fixes"][0] for key, each in found.items()} == {
         ("problem", "quota", COMPILE): "Set its maxSize to 2",
-        ("problem", "quota", H100): "Run `poolctl doctor --fix`",
+        ("problem", "quota", H100): "run `poolctl doctor --fix`",
         ("warn", "quota", L40S): "Drop it (enabled: false)",
-        ("warn", "quota", "platform"): "Ask Scaleway to raise the quota to 3",
+        ("warn", "quota", "platform"): "ask Scaleway to raise cp_servers_type_DEV1_L in fr-par-2 to 3",
     }
     waiver = {"rule": "quota-headroom", "pool": COMPILE, "reason": "asked for more", "until": "2999-01-01"}
     assert ("warn", "quota", COMPILE) in examine("--config", write_stack(tmp_path, guardrails={"waivers": [waiver]}))[1]
@@ -105,7 +107,7 @@ def test_drift_is_a_warning(api, cloud, tmp_path):
     stack = write_stack(tmp_path, pools, cluster={"version": "1.37"})
     code, found = examine("--config", stack)
     assert code == 0
-    assert {key[2]: each["message"].rpartition(", and ")[2] for key, each in found.items()} == {
+    assert {key[2]: re.split(", and |It ", each["message"])[-1] for key, each in found.items()} == {
         None: "would change version from 1.36.5 to 1.37.",
         H100: "would change type from H100-1-80G to H100-2-80G.",
         COMPILE: "would change maxSize from 2 to 4.",

@@ -7,9 +7,9 @@ import pytest
 
 from capacity.live import LiveAccount
 from capacity.scaleway.names import type_name
-from poolctl.doctor import treatment
+from poolctl.doctor import fixer
 from poolctl.doctor.edits import Edit, as_yaml
-from poolctl.doctor.facts import examine
+from poolctl.doctor.examination import examine
 from poolctl.doctor.plan import plan
 from poolctl.sandbox.cloud import Cloud, Reply
 from poolctl.target import Target
@@ -41,8 +41,8 @@ def cloud():
 
 @pytest.fixture(autouse=True)
 def no_pause(monkeypatch):
-    monkeypatch.setattr(treatment, "PAUSE_SECONDS", 0)
-    monkeypatch.setattr(treatment, "PATIENCE_SECONDS", 5)
+    monkeypatch.setattr(fixer, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(fixer, "PATIENCE_SECONDS", 5)
 
 
 def ready_nodes(cloud):
@@ -205,12 +205,12 @@ def platform_out_of_stock(cloud):
         (platform_out_of_stock, "platform", ("warn", "held"), [False, 2, 2, 2], [True, 3, 3, 3]),
     ],
 )
-def test_the_cure_for_a_stock_out_undoes_itself(api, cloud, tmp_path, jam, pool, finding, meanwhile, afterwards):
+def test_the_fix_for_a_stock_out_undoes_itself(api, cloud, tmp_path, jam, pool, finding, meanwhile, afterwards):
     fix = (*FIX, "--format", "json", "--config", write_stack(tmp_path, jam(cloud), guardrails={"budget": {}}))
     ready = ready_nodes(cloud)
-    cured = poolctl(*fix)
-    assert [(each["level"], each["kind"]) for each in cured.json["findings"]] == [finding]
-    assert (cured.code, cured.json["edits"], sizes(cloud, pool)) == (int("problem" in finding), [], meanwhile)
+    fixed = poolctl(*fix)
+    assert [(each["level"], each["kind"]) for each in fixed.json["findings"]] == [finding]
+    assert (fixed.code, fixed.json["edits"], sizes(cloud, pool)) == (int("problem" in finding), [], meanwhile)
     assert poolctl(*fix).json["fixed"] == []
 
     cloud.stock[type_name(cloud.pool(pool)["node_type"])] = "available"
@@ -223,7 +223,7 @@ def test_the_cure_for_a_stock_out_undoes_itself(api, cloud, tmp_path, jam, pool,
     ("entry", "sections", "outside", "code", "words"),
     [
         ({"autoscaling": False, "size": 0}, {}, 0, 0, "The stack file parks it"),
-        ({"enabled": False}, {}, 0, 0, "`pulumi up` removes it"),
+        ({"enabled": False}, {}, 0, 0, "`pulumi up`, which removes it"),
         ({"type": "L40S-2-48G"}, {}, 0, 0, "another type or zone"),
         ({}, {}, 1, 1, "is used up (1 of 1)"),
         ({"maxSize": 2}, {}, 0, 1, "can bring L40S-1-48G to 2, and the quota is 1"),
@@ -263,15 +263,15 @@ def test_two_runs_at_once_end_as_one_does(api, cloud, jam, pool, live):
     (cluster,) = account.clusters("fr-par")
     (planned,) = plan(examine(account, cluster, Target.of(None, ROOT / "Pulumi.production.yaml", None), None))
 
-    class Overtaken(treatment.Fixer):
+    class Overtaken(fixer.Fixer):
         def _send(self, step, pool):
             if step is late:
-                assert treatment.Fixer(cluster, LiveAccount).treat(planned)
+                assert fixer.Fixer(cluster, LiveAccount).apply(planned)
             return super()._send(step, pool)
 
     for late in planned.steps:
         cloud.pools, cloud.nodes = deepcopy(start)
-        assert Overtaken(cluster, LiveAccount).treat(planned)
+        assert Overtaken(cluster, LiveAccount).apply(planned)
         assert (sizes(cloud, pool), set(cloud.nodes)) == (live, ready), late
 
 
@@ -379,7 +379,7 @@ def test_it_waits_for_a_slow_or_busy_api(api, cloud):
 
 
 def test_a_change_that_does_not_take_is_no_success(api, cloud, monkeypatch):
-    monkeypatch.setattr(treatment, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(fixer, "PATIENCE_SECONDS", 0)
     api.intercept = lambda request: Reply(200, nodes_of(cloud, JAMMED)[0]) if request.method == "DELETE" else None
     result = poolctl(*FIX)
     assert result.code == 1

@@ -16,8 +16,8 @@ def drift(api, cloud, tmp_path):
 
     def drift():
         file = write_stack(tmp_path, POOLS)
-        symptoms = poolctl("doctor", "--config", file, "--format=json").json["findings"]
-        return {each["pool"]: each["message"] for each in symptoms if each["kind"] == "drift"}
+        findings = poolctl("doctor", "--config", file, "--format=json").json["findings"]
+        return {each["pool"]: each["message"] for each in findings if each["kind"] == "drift"}
 
     return drift
 
@@ -42,5 +42,5 @@ def test_a_group_is_part_of_its_members_labels(cloud, drift, tmp_path):
         cloud.pool(name)["labels"] |= {"group.kapsule-pools/ci": "true"}
     file = write_stack(tmp_path, POOLS)
     file.write_text(f"{file.read_text()}  kapsule-pools:groups: {{ci: [{H100}, {L40S}]}}\n")
-    symptoms = poolctl("doctor", "--config", file, "--format=json").json["findings"]
-    assert {each["pool"] for each in symptoms if each["kind"] == "drift"} == {L40S, COMPILE}
+    findings = poolctl("doctor", "--config", file, "--format=json").json["findings"]
+    assert {each["pool"] for each in findings if each["kind"] == "drift"} == {L40S, COMPILE}

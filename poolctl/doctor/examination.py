@@ -1,4 +1,4 @@
-"""What is known about a cluster, and the form of what is wrong with it."""
+"""What is known about a cluster: its pools, the account, the stack file, and its pods."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,19 +16,7 @@ from poolctl.target import Target
 from poolctl.why.report import Report, read_states, read_view
 from pools.spec import PoolSpec, StackSpec
 
-Level = Literal["problem", "warn"]
 Cause = Literal["quota", "stock", "unknown"]
-
-
-@dataclass(frozen=True)
-class Symptom:
-    level: Level
-    kind: str
-    pool: str | None
-    message: str
-    blocks: str
-    mend: str
-    cause: Cause | None = None
 
 
 @dataclass(frozen=True)
@@ -117,12 +105,12 @@ def examine(
     account: Account, cluster: LiveCluster, target: Target, kubeconfig: Path | None
 ) -> Examination:
     folder = target.file.path.parent if target.file else Path()
-    facts = Examination(cluster, read_states(account, cluster), account, target.stack, folder)
+    exam = Examination(cluster, read_states(account, cluster), account, target.stack, folder)
     try:
-        view = read_view(account, cluster, facts.states, facts.stack, kubeconfig)
+        view = read_view(account, cluster, exam.states, exam.stack, kubeconfig)
         occupied = frozenset(
             pod.spec.get("nodeName", "") for pod in view.pods if not pod.comes_with_its_node
         )
-        return replace(facts, report=Report.of(view), occupied=occupied)
+        return replace(exam, report=Report.of(view), occupied=occupied)
     except Unavailable as error:
-        return replace(facts, unchecked=f"Pods were not checked. {error}")
+        return replace(exam, unchecked=f"Pods were not checked. {error}")

@@ -9,8 +9,7 @@ from capacity.live import LiveAccount
 from capacity.pool_state import PoolState, pool_states
 from capacity.scaleway.records import LiveCluster, LivePool
 from capacity.scaleway.transport import Busy, NotFound
-from poolctl.doctor.plan import CHANGEABLE, Treatment
-from poolctl.doctor.steps import Removal, Setting, Step, undo
+from poolctl.doctor.plan import CHANGEABLE, PoolFix, Removal, Setting, Step, undo
 from poolctl.markup import note
 
 PATIENCE_SECONDS = 120.0  # for Scaleway to carry out one step
@@ -22,11 +21,11 @@ class Fixer:
         self._cluster, self._fresh_account = cluster, fresh_account
         self._changed: set[str] = set()  # the ids of the pools whose settings this run has changed
 
-    def treat(self, treatment: Treatment) -> bool:
+    def apply(self, fix: PoolFix) -> bool:
         """False if it stopped short."""
-        pool, is_done = treatment.state.pool, False
+        pool, is_done = fix.state.pool, False
         try:
-            is_done = all(self._take(step, pool) for step in self._steps(treatment))
+            is_done = all(self._take(step, pool) for step in self._steps(fix))
         finally:
             if not is_done and pool.id in self._changed:
                 self._undo(pool)
@@ -37,15 +36,15 @@ class Fixer:
                 break
         return is_done
 
-    def _steps(self, treatment: Treatment) -> Iterator[Step]:
+    def _steps(self, fix: PoolFix) -> Iterator[Step]:
         """The plan's steps, and the removal of any failed node that has replaced a planned one.
 
         The autoscaler deletes failed nodes too, and a pool at its minimum then gets another.
         """
-        removals = [step for step in treatment.steps if isinstance(step, Removal)]
-        for step in treatment.steps:
+        removals = [step for step in fix.steps if isinstance(step, Removal)]
+        for step in fix.steps:
             yield step
-            if step in removals[-1:] and (state := self._look(treatment.state.pool)):
+            if step in removals[-1:] and (state := self._look(fix.state.pool)):
                 yield from map(Removal, state.failed)
 
     def _take(self, step: Step, pool: LivePool) -> bool:
@@ -58,7 +57,7 @@ class Fixer:
         return not obstacle
 
     def _undo(self, pool: LivePool) -> None:
-        """Half a cure would keep live nodes from ever scaling down.
+        """Half a fix would keep live nodes from ever scaling down.
 
         An empty pool is better left frozen.
         """
