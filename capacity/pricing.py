@@ -27,18 +27,26 @@ def hourly(type: InstanceType) -> Decimal:
     return Decimal(str(type.hourly_price))
 
 
-def monthly(type: InstanceType, nodes: int) -> Decimal:
+def monthly(type: InstanceType, nodes: int | Decimal) -> Decimal:
     """Unrounded, so that a total is rounded once."""
     return hourly(type) * HOURS_A_MONTH * nodes
 
 
-def disks_monthly(pool: Pool, nodes: int) -> Decimal:
+def idle_size(pool: Pool, always_on: int = 0) -> Decimal:
+    """The pool's nodes on average, over a month with no job.
+
+    `always_on` is how many nodes its pods that never end keep up.
+    """
+    return Decimal(max(pool.min_nodes, always_on))
+
+
+def disks_monthly(pool: Pool, nodes: int | Decimal) -> Decimal:
     """b_ssd is no longer sold, and is counted as sbs_5k."""
     price = DISK_GB_HOURLY.get(pool.root_volume_type or "", DISK_GB_HOURLY["sbs_5k"])
     return price * (pool.root_volume_gb or 0) * HOURS_A_MONTH * nodes
 
 
-def ips_monthly(pool: Pool, nodes: int) -> Decimal:
+def ips_monthly(pool: Pool, nodes: int | Decimal) -> Decimal:
     return Decimal() if pool.private else IP_HOURLY * HOURS_A_MONTH * nodes
 
 

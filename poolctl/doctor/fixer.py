@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from capacity.errors import Unavailable
+from capacity.errors import Busy, NotFound, Unavailable
 from capacity.live import LiveAccount
 from capacity.pool_state import PoolState, pool_states
 from capacity.scaleway.records import LiveCluster, LivePool
-from capacity.scaleway.transport import Busy, NotFound
 from poolctl.doctor.plan import CHANGEABLE, PoolFix, Removal, Setting, Step, undo
 from poolctl.markup import note
 

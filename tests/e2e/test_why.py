@@ -90,21 +90,21 @@ def findings(*arguments):
     return [(each["level"], each["pool"]) for each in result.json["findings"] if each["kind"] == "pending-pod"]
 
 
-def test_a_pod_for_the_h100_hears_that_it_is_out_of_stock_and_what_can_stand_in(kube, box):
+def test_a_pod_for_the_h100_hears_that_it_is_out_of_stock_and_what_to_fall_back_on(kube, box):
     writes = len(box.api.writes)
     code, reason, message = answer(kube, pod(H100, ANY, limits=GPU))
     assert (code, reason, len(box.api.writes)) == (1, "out-of-stock", writes)
     assert "H100-1-80G is out of stock in fr-par-2" in message
     assert f"[{H100}, {L40S}]" in message
-    assert f"[out-of-stock] Pod default/probe: Pool {H100} gets no node" in poolctl("why").out
+    assert f"stuck [out-of-stock] Pod default/probe\n  It stays Pending, because pool {H100} can" in poolctl("why").out
     assert findings() == [("problem", H100)]
 
 
 @pytest.mark.parametrize(
     ("manifest", "reason", "words"),
     [
-        (pod(COMPILE, ANY, limits={"memory": "60Gi"}), "no-pool", f"nearest is {COMPILE}: the pod needs 60 GiB"),
-        (pod(L40S, limits={"nvidia.com/gpu": 2}), "no-pool", "does not tolerate the taint .*; it needs 2 GPUs"),
+        (pod(COMPILE, ANY, limits={"memory": "60Gi"}), "no-pool", f"{COMPILE}: it needs 60 GiB"),
+        (pod(L40S, limits={"nvidia.com/gpu": 2}), "no-pool", "does not tolerate the taint .* it needs 2 GPUs"),
         (pod("ci-training-l40", ANY), "no-pool", f"Did you mean {L40S}"),
         (pod(None, ANY, nodeSelector=TRAINING), "no-pool", "the group training, which the cluster does not have"),
         (pod(None, ANY, nodeSelector={"nvidia.com/gpu.present": "true"}), "no-pool", "only after it boots"),
@@ -142,7 +142,9 @@ def test_a_pod_from_waking_a_pool_to_its_node_and_the_pod_behind_it(kube, cloud,
     (waiting,) = why().json["pods"]
     assert (waiting["name"], waiting["reason"]) == ("second", "at-maximum")
     assert "It runs default/first" in waiting["message"]
-    assert "raise cp_servers_type_L40S_1_48G in fr-par-2 and then raise the pool's maxSize" in waiting["message"]
+    assert (
+        f"raise cp_servers_type_L40S_1_48G in fr-par-2 to 2, and then set pools.{L40S}.maxSize: 2" in waiting["message"]
+    )
     assert findings() == [("warn", L40S)]
 
 
@@ -165,7 +167,7 @@ def test_a_parked_pool_is_woken_by_doctor_or_by_the_file_that_parks_it(kube, clo
     code, reason, message = answer(kube, pod(L40S, ANY))
     assert (code, reason, "doctor --fix" in message) == (1, "parked", True)
     stack = write_stack(tmp_path, {L40S: {"kind": "l40s", "autoscaling": False, "size": 0}})
-    assert "The stack file parks it" in answer(kube, pod(L40S, ANY), "--config", stack)[2]
+    assert f"from pools.{L40S}, which park it" in answer(kube, pod(L40S, ANY), "--config", stack)[2]
 
 
 def test_a_failed_node_of_a_pool_with_a_minimum_of_two_stalls_every_pool(kube, cloud):
@@ -181,13 +183,13 @@ def test_a_group_falls_back_unless_the_pod_fits_only_its_first_pool(kube, cloud,
     stack = ("--config", write_stack(tmp_path, groups={"training": [H100, L40S]}))
     code, reason, message = answer(kube, pod(None, ANY, nodeSelector=TRAINING, limits=GPU), *stack)
     assert (code, reason) == (0, "waking")
-    assert re.match(f"Pool {L40S} fits it .* Pool {H100} gets no node: H100-1-80G is out of stock", message)
+    assert re.match(f"It will wake pool {L40S}.* {H100}: H100-1-80G is out of stock", message)
     big = pod(None, ANY, name="big", nodeSelector=TRAINING, limits=GPU | {"memory": "150Gi"})
     code, reason, message = answer(kube, big, *stack)
     assert (code, reason, "fall back" in message) == (1, "out-of-stock", False)
     assert f"fits only some pools of the group training. On {L40S}, it needs 150 GiB" in message
     pinned = answer(kube, pod(H100, ANY, name="pinned", limits=GPU), *stack)[2]
-    assert "Select group.kapsule-pools/training=true" in pinned
+    assert "select group.kapsule-pools/training=true" in pinned
 
 
 def test_claims(kube, cloud):
@@ -210,7 +212,7 @@ def test_claims(kube, cloud):
     kube.schedule(first)
     code, reason, message = answer(kube, second)
     assert (code, reason) == (1, "claim")
-    assert f"ResourceClaim shared is in {node['name']}, and that node has no room" in message
+    assert f"ResourceClaim shared is in {node['name']}. That node has no room" in message
 
 
 def test_a_volume_in_another_zone(kube):
@@ -226,7 +228,7 @@ def test_a_volume_in_another_zone(kube):
     manifest = pod(L40S, ANY, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}])
     code, reason, message = answer(kube, manifest)
     assert (code, reason) == (1, "volume-zone")
-    assert f"volume data is in fr-par-1, and pool {L40S}, which fits it, is in fr-par-2" in message
+    assert f"volume data is in fr-par-1. Pool {L40S} fits it, but is in fr-par-2" in message
 
 
 def test_what_only_the_scheduler_or_the_kubelet_knows_is_passed_on(kube, cloud):
@@ -251,7 +253,7 @@ def test_a_pod_of_low_priority_wakes_nothing(kube):
 def test_a_node_has_its_hours_its_cost_and_the_pods_that_hold_it(kube, cloud):
     node = wake(cloud, L40S, minutes=120)
     assert why().json["nodes"] == [{"name": node["name"], "pool": L40S, "hours": 2, "cost": 2.94, "heldBy": []}]
-    assert "Nothing holds it" in poolctl("why", node["name"]).out
+    assert "Nothing keeps it up" in poolctl("why", node["name"]).out
     assert poolctl("doctor", "--format", "json").json["nodes"] == why().json["nodes"]
 
     def there(name, **options):
@@ -303,8 +305,12 @@ def test_names_and_namespaces(kube):
         result = why(*arguments)
         assert (result.code, [each["namespace"] for each in result.json["pods"]]) == (0, ["ml"])
     assert (empty := poolctl("why", COMPILE)).out == f"Pool {COMPILE} has no node.\n"
-    assert empty.code == 0
-    for arguments, words in [(["trian"], "Did you mean train?"), (["-n", ""], "is empty")]:
+    assert (empty.code, why("-n", "kube-public").code) == (0, 0)
+    for arguments, words in [
+        (["trian"], "Did you mean train?"),
+        (["-n", ""], "is empty"),
+        (["-n", "mll"], "no namespace mll. Did you mean ml?"),
+    ]:
         result = poolctl("why", *arguments)
         assert (result.code, words in result.err) == (2, True)
 

@@ -92,7 +92,7 @@ def test_usable(pool, reason):
         (candidate("L4-1-24G", "creating", age=21, max_size=2), "it is stuck, with 1 node that never got ready"),
         (candidate("L4-1-24G", "starting", in_use=1), "its node is still starting, and it has no room for another"),
         (candidate("L4-1-24G", "not_ready"), "it is at its maximum of 1"),
-        (candidate("L4-1-24G", "not_ready", autoscaling=False), "it is held at 1 node, with autoscaling off"),
+        (candidate("L4-1-24G", "not_ready", autoscaling=False), "it is capped at 1 node, with autoscaling off"),
         (candidate(sold=False), "L4-1-24G is not in the catalog of fr-par-2"),
     ],
 )
