@@ -4,12 +4,14 @@ import re
 import sys
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
 from capacity.text import counted, printable
 from policies.findings import Finding, Level, QuotaNeed
+
+Line = tuple[str, str]  # a label or an indent, and the words
 
 LEVELS = get_args(Level)
 UNCHECKED = (
@@ -32,38 +34,38 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
 
 def text(finding: Finding, where: str = "", width: int = sys.maxsize) -> str:
     """What is wrong, the reasons, and the fixes. `where` is a file and a line."""
-    return "\n".join(lead + words for lead, words in lines(finding, where, width))
+    return "\n".join(lead + words for lead, words in wrapped(parts(finding, where), width))
 
 
-def lines(finding: Finding, where: str, width: int) -> Iterator[tuple[str, str]]:
-    """Each line of the text, as a label or an indent, and then the words."""
+def parts(finding: Finding, where: str) -> list[Line]:
     tag = printable(f"{finding.level} [{finding.rule}] ")
-    parts = [(tag, where), ("  ", finding.summary)] if where else [(tag, finding.summary)]
-    parts += [("  ", line) for line in reasons(finding)]
-    parts += [("  Or:  " if n else "  Fix: ", fix) for n, fix in enumerate(finding.fixes)]
-    for lead, words in parts:
-        yield from _wrapped(lead, words, width)
+    head = [(tag, where), ("  ", finding.summary)] if where else [(tag, finding.summary)]
+    return [*head, *(("  ", line) for line in reasons(finding)), *labelled(finding.fixes)]
+
+
+def labelled(fixes: Sequence[str]) -> list[Line]:
+    return [("  Or:  " if number else "  Fix: ", fix) for number, fix in enumerate(fixes)]
 
 
 def reasons(finding: Finding) -> list[str]:
     return list(filter(None, [*finding.detail, finding.effect]))
 
 
-def _wrapped(lead: str, words: str, width: int) -> Iterator[tuple[str, str]]:
+def wrapped(lines: Iterable[Line], width: int) -> Iterator[Line]:
     """A `command` or a `key: value` is there to be pasted, so it stays on one line."""
-    glued = _PASTED.sub(lambda code: code[0].replace(" ", "\0"), printable(words))
-    indent = " " * (len(lead) if lead.strip() in ("Fix:", "Or:") else 4)
-    wrapped = textwrap.wrap(
-        glued,
-        width,
-        initial_indent=lead,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    for number, line in enumerate(wrapped):
-        start = indent if number else lead
-        yield start, printable(line[len(start) :].replace("\0", " "))
+    for lead, words in lines:
+        indent = " " * (len(lead) if lead.strip() in ("Fix:", "Or:") else 4)
+        rows = textwrap.wrap(
+            _PASTED.sub(lambda code: code[0].replace(" ", "\0"), printable(words)),
+            width,
+            initial_indent=lead,
+            subsequent_indent=indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for number, row in enumerate(rows):
+            start = indent if number else lead
+            yield start, printable(row[len(start) :].replace("\0", " "))
 
 
 def document(finding: Finding) -> dict[str, object]:

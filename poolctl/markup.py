@@ -61,7 +61,7 @@ def markdown_findings(findings: Sequence[tuple[Finding, str]]) -> str:
     rows = [(each.level, each.rule, where, each.summary) for each, where in findings]
     folded = []
     for finding, _ in findings:
-        fixes = [f"{'Or' if n else 'Fix'}: {fix}" for n, fix in enumerate(finding.fixes)]
+        fixes = [lead.lstrip() + fix for lead, fix in report.labelled(finding.fixes)]
         # A code block keeps users' text as it is, and a fix can be copied out of it.
         body = "\n".join(f"    {printable(line)}" for line in [*report.reasons(finding), *fixes])
         title = html.escape(printable(finding.summary), quote=False)
@@ -103,10 +103,16 @@ class Screen:
 
     def finding(self, finding: Finding, where: str = "") -> None:
         """Wrapped to the terminal's width, with an empty line after it."""
-        for number, (lead, words) in enumerate(report.lines(finding, where, width())):
-            label: Tone = "bold" if lead.strip() else ""
-            self.line((lead, label if number else TONES[finding.level]), words)
+        (tag, words), *rest = report.wrapped(report.parts(finding, where), width())
+        self.line((tag, TONES[finding.level]), words)
+        for lead, words in rest:
+            self.line((lead, "bold" if lead.strip() else ""), words)
         self.line()
+
+    def fix(self, *fixes: str) -> None:
+        """For the line above, where that is no finding."""
+        for lead, words in report.wrapped(report.labelled(fixes), width()):
+            self.line((lead, "bold" if lead.strip() else ""), words)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Span]]) -> None:
         """A title that starts with `>` aligns its column to the right."""

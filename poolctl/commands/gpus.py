@@ -9,19 +9,18 @@ from typing import Annotated
 
 import typer
 
+from capacity.durations import parse_seconds
 from capacity.errors import UserError
 from capacity.quantities import parse_memory
 from capacity.text import did_you_mean, printable
 from poolctl import options
-from poolctl.gpus import document, report
-from poolctl.gpus.offers import offers_in
+from poolctl.gpus import report
 from poolctl.gpus.ranking import Criteria, Preference
-from poolctl.gpus.survey import Survey, look_elsewhere, matching, take_survey
+from poolctl.gpus.survey import Survey, look_elsewhere, matching, offers_in, take_survey
 from poolctl.markup import Screen, note
 from poolctl.target import ClusterName, NoCluster, Target, ZoneName, regions_in, trusted_account
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 30.0
-SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
 def command(
@@ -65,13 +64,15 @@ def command(
     criteria = Criteria(filter, prefer, gpu_memory, max_price, group, members)
 
     def look() -> Survey:
-        facts = trusted_account(account, target.file)
+        source = trusted_account(account, target.file)
         try:
-            return take_survey(facts, target, criteria)
+            return take_survey(source, target, criteria)
         except NoCluster:
             if target.home_zone and not best and format == "text":
                 # Stock and quota matter before the first `up` too.
-                report.show_offers(matching(offers_in(facts, target.home_zone), criteria), Screen())
+                report.show_offers(
+                    matching(offers_in(source, target.home_zone), criteria), Screen()
+                )
             raise
 
     survey = _look_until_usable(look, _seconds("0" if wait is None else wait))
@@ -112,9 +113,7 @@ def _look_until_usable(look: Callable[[], Survey], seconds: float) -> Survey:
 def _print(survey: Survey, best: bool, format: str) -> None:
     if format == "json":
         print(
-            json.dumps(
-                document.recommendation(survey) if best else document.everything(survey), indent=2
-            )
+            json.dumps(report.recommendation(survey) if best else report.document(survey), indent=2)
         )
     elif not best:
         report.show(survey, Screen())
@@ -133,7 +132,6 @@ def _gpu_memory(text: str) -> int:
 
 
 def _seconds(duration: str) -> float:
-    text, part = re.sub(r"(?<=\d)$", "s", duration.strip().lower()), r"(\d{1,6}(?:\.\d+)?)([hms])"
-    if not re.fullmatch(f"(?:{part})+", text):
+    if (seconds := parse_seconds(duration)) is None:
         raise UserError(f"--wait {duration} must be a duration such as 90s, 10m or 1h30m.")
-    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(part, text))
+    return seconds

@@ -1,1 +1,1 @@
-"""`poolctl gpus`: `survey` asks the account, `ranking` decides, and `report` and `document` print."""
+"""`poolctl gpus`: `survey` asks the account, `ranking` decides, and `report` prints."""

@@ -1,17 +1,20 @@
-"""Which pool to use now, and why not each of the others. Nothing here does I/O."""
+"""Which pool to use now, and why not each of the others. Nothing here asks the API."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
 
-from capacity.availability import Obstacle
-from capacity.pool_state import WORKING_CLUSTER, PoolState
+import yaml
+
+from capacity.availability import Obstacle, Supply
+from capacity.pool_state import PoolState
 from capacity.pricing import euros
-from capacity.quantities import gibibytes
-from capacity.scaleway.records import LiveCluster
+from capacity.quantities import GIB, gibibytes
+from capacity.scaleway.records import InstanceType
 from capacity.text import counted
-from poolctl.gpus.offers import Offer
 
 Preference = Literal["fastest", "cheapest", "value"]
 
@@ -20,6 +23,40 @@ WORSE = {
     "cheapest": "it costs more than",
     "value": "it gives less for a euro than",
 }
+
+
+@cache
+def figures() -> dict[str, Any]:
+    return dict(yaml.safe_load(Path(__file__).with_name("figures.yaml").read_bytes()))
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A GPU type in a zone."""
+
+    type: InstanceType
+    supply: Supply
+
+    @property
+    def zone(self) -> str:
+        return self.supply.zone
+
+    @property
+    def label(self) -> str:
+        """Such as `H100 PCIe 1x80GB`."""
+        model = (self.type.gpu_name or "GPU").replace("-", " ")
+        return f"{model} {self.type.gpus}x{round(self.type.gpu_memory / GIB)}GB"
+
+    @property
+    def tflops(self) -> int | None:
+        """Of the whole node."""
+        each = figures()["gpus"].get(self.type.gpu_name, {}).get("tflops")
+        return int(each * self.type.gpus) if each else None
+
+    @property
+    def price(self) -> float:
+        """EUR an hour. A price that the catalog leaves out is not taken for a bargain."""
+        return self.type.hourly_price or math.inf
 
 
 @dataclass(frozen=True)
@@ -79,7 +116,7 @@ class Ranked:
     reason: str
 
 
-def rank(cluster: LiveCluster, candidates: Iterable[Candidate], criteria: Criteria) -> list[Ranked]:
+def rank(candidates: Iterable[Candidate], criteria: Criteria) -> list[Ranked]:
     """The candidates that match the filter, best first, and the unusable last."""
     matching = [
         each
@@ -90,7 +127,7 @@ def rank(cluster: LiveCluster, candidates: Iterable[Candidate], criteria: Criter
     usable: list[Candidate] = []
     unusable = []
     for candidate in sorted(matching, key=lambda each: _order(each, criteria)):
-        if faults := _faults(cluster, candidate, criteria):
+        if faults := _faults(candidate, criteria):
             unusable.append(Ranked(candidate, "unusable", "; ".join(faults)))
         else:
             usable.append(candidate)
@@ -136,9 +173,7 @@ def _order(candidate: Candidate, criteria: Criteria) -> tuple[float, bool, bool,
     return -criteria.merit(offer), not candidate.state.ready, is_low, offer.price, candidate.name
 
 
-def _faults(cluster: LiveCluster, candidate: Candidate, criteria: Criteria) -> list[str]:
-    if cluster.status not in WORKING_CLUSTER:
-        return [f"the cluster's status is {cluster.status}"]
+def _faults(candidate: Candidate, criteria: Criteria) -> list[str]:
     pool = candidate.state.pool
     if candidate.offer:
         objections = criteria.objections(candidate.offer)

@@ -1,14 +1,18 @@
-"""A survey, for people."""
+"""A survey, for people and as JSON."""
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 from capacity.availability import STOCK_WORDS
 from capacity.pricing import cents
-from capacity.scheduling import node_selector
-from poolctl.gpus.offers import Offer, figures
+from capacity.scheduling import node_selector, node_taints, tolerations
+from capacity.text import sentence
+from poolctl.gpus.ranking import Candidate, Offer, figures
 from poolctl.gpus.survey import Survey
 from poolctl.markup import Screen, Span, Tone
+
+Json = dict[str, Any]
 
 MOST_ALTERNATIVES = 6
 STOCK_TONES: dict[str | None, Tone] = {"available": "green", "scarce": "yellow"}
@@ -17,7 +21,7 @@ STOCK_TONES: dict[str | None, Tone] = {"available": "green", "scarce": "yellow"}
 def show(survey: Survey, screen: Screen) -> None:
     cluster = survey.cluster
     screen.line((f"GPUs in {', '.join(survey.zones)}", "bold"), f", for cluster {cluster.name}")
-    screen.line((f"Facts: {survey.account.source}", "dim"))
+    screen.line((f"Account data: {survey.account.source}", "dim"))
     show_offers(survey.offers, screen, survey.pools_of)
     _show_pools(survey, screen)
     _show_nodes(survey, screen)
@@ -53,12 +57,14 @@ def show_recommendation(survey: Survey, screen: Screen) -> None:
         screen.heading("Passed over")
         for ranked in passed_over:
             name = ranked.candidate.name
-            screen.line(f"{name}: {ranked.reason}. {survey.fallbacks.get(name, '')}".rstrip())
+            screen.line(f"{name}: {ranked.reason}.")
+            if fix := survey.fallbacks.get(name):
+                screen.fix(fix)
     screen.line()
     if best := survey.best:
         name, offer = best.candidate.name, best.candidate.offer
-        facts = f" ({offer.label}, {_price(offer)} EUR/h)" if offer else ""
-        screen.line(("Recommended: ", "bold"), (name, "green"), f"{facts}: {best.reason}.")
+        about = f" ({offer.label}, {_price(offer)} EUR/h)" if offer else ""
+        screen.line(("Recommended: ", "bold"), (name, "green"), f"{about}: {best.reason}.")
         screen.line(
             "Node selector: ", *(f"{key}={value}" for key, value in node_selector(name).items())
         )
@@ -133,17 +139,16 @@ def _show_errors(survey: Survey, screen: Screen) -> None:
     for pool, node, message in survey.errors:
         screen.line(f"{pool}{f', node {node}' if node else ''}: ", (message, "red"))
     if survey.errors:
-        screen.line("These can stall the autoscaler for other pools too. Run `poolctl doctor`.")
+        screen.line("These can stall the autoscaler for other pools too.")
+        screen.fix("run `poolctl doctor`")
 
 
 def _show_elsewhere(survey: Survey, screen: Screen) -> None:
     if survey.elsewhere:
         screen.heading("These have both stock and quota")
     else:
-        screen.line(
-            "Nothing else that was looked at has both stock and quota. "
-            "Try --wait, or ask Scaleway for quota."
-        )
+        screen.line("No other type or zone that was read has both stock and quota.")
+        screen.fix("add `--wait 30m` to wait for stock", "ask Scaleway for quota")
     for offer in survey.elsewhere[:MOST_ALTERNATIVES]:
         if pools := survey.pools_of(offer):
             how = f"see pool {', '.join(pools)}"
@@ -167,3 +172,68 @@ def _section(screen: Screen, title: str, header: tuple[str, ...], rows: list[lis
     screen.heading(title if rows else f"{title}: none")
     if rows:
         screen.table(header, rows)
+
+
+def recommendation(survey: Survey) -> Json:
+    """All that a pod needs in order to land there."""
+    if not survey.best:
+        return {"pool": None, "type": None, "nodeSelector": None, "tolerations": None}
+    pool = survey.best.candidate.state.pool
+    return {
+        "pool": pool.name,
+        "type": pool.node_type,
+        "nodeSelector": node_selector(pool.name),
+        "tolerations": tolerations(node_taints(pool.taints, pool.tags)),
+    }
+
+
+def document(survey: Survey) -> Json:
+    ranking = {
+        each.candidate.name: {"outcome": each.outcome, "reason": each.reason}
+        for each in survey.ranking
+    }
+    filtered = {"outcome": "filtered", "reason": "it does not match the filter"}
+    return recommendation(survey) | {
+        "cluster": survey.cluster.name,
+        "zones": survey.zones,
+        "time": survey.account.taken_at.isoformat(timespec="seconds"),
+        "source": survey.account.source,
+        "types": [_offer_entry(offer, survey) for offer in survey.offers],
+        "pools": [
+            _pool_entry(candidate) | ranking.get(candidate.name, filtered)
+            for candidate in survey.candidates
+        ],
+        "errors": [error._asdict() for error in survey.errors],
+        "alternatives": [_offer_entry(offer, survey) for offer in survey.elsewhere],
+        "fallbacks": {name: sentence(fix) for name, fix in survey.fallbacks.items()},
+        "unreadZones": survey.unread,
+    }
+
+
+def _offer_entry(offer: Offer, survey: Survey) -> Json:
+    return {
+        "type": offer.type.name,
+        "zone": offer.zone,
+        "label": offer.label,
+        "gpus": offer.type.gpus,
+        "gpuMemory": offer.type.gpu_memory,
+        "tflops": offer.tflops,
+        "hourly": offer.type.hourly_price or None,
+        "stock": offer.supply.stock,
+        "quota": "unlimited" if offer.supply.quota == math.inf else offer.supply.quota,
+        "inUse": len(offer.supply.servers),
+        "pools": survey.pools_of(offer),
+    }
+
+
+def _pool_entry(candidate: Candidate) -> Json:
+    pool = candidate.state.pool
+    return {
+        "name": pool.name,
+        "type": pool.node_type,
+        "zone": pool.zone,
+        "size": pool.size,
+        "maxSize": pool.max_nodes,
+        "status": pool.status,
+        "nodes": [{"name": node.name, "status": node.status} for node in candidate.state.nodes],
+    }

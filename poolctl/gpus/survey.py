@@ -6,16 +6,15 @@ from functools import partial
 from typing import NamedTuple
 
 from capacity.account import Account
-from capacity.availability import Supply, why_unusable
+from capacity.availability import Obstacle, Supply, why_unusable
 from capacity.errors import Unavailable
 from capacity.fallback import suggest_group
 from capacity.groups import Groups
-from capacity.pool_state import PoolState, pool_states
+from capacity.pool_state import WORKING_CLUSTER, PoolState, pool_states
 from capacity.pools import Pool
 from capacity.scaleway.names import region_of, zones_of
 from capacity.scaleway.records import LiveCluster
-from poolctl.gpus.offers import Offer, offers_in
-from poolctl.gpus.ranking import Candidate, Criteria, Ranked, alternatives, rank
+from poolctl.gpus.ranking import Candidate, Criteria, Offer, Ranked, alternatives, rank
 from poolctl.target import Target, trusts_quota
 from pools.spec import StackSpec
 
@@ -36,7 +35,7 @@ class Survey:
     candidates: list[Candidate]  # every GPU pool, or every pool of the group, whatever the filter
     ranking: list[Ranked]
     errors: list[ProvisioningError]  # of CPU pools too, which can stall the autoscaler for all
-    fallbacks: dict[str, str]  # for each pool that is out of stock, a group that would stand in
+    fallbacks: dict[str, str]  # for each pool that is out of stock, a group to fall back on
     elsewhere: list[Offer] = field(default_factory=list)
     # Zones that `elsewhere` leaves out, and why.
     unread: dict[str, str] = field(default_factory=dict)
@@ -75,7 +74,7 @@ def take_survey(account: Account, target: Target, criteria: Criteria) -> Survey:
         zones.add(target.home_zone)
     zones = zones or {state.pool.zone for state in states} or set(zones_of(cluster.region))
     offers = [offer for zone in sorted(zones) for offer in offers_in(account, zone)]
-    candidates = [candidate_of(state, account, target.stack) for state in listed]
+    candidates = [candidate_of(cluster, state, account, target.stack) for state in listed]
     groups = target.stack.groups if target.stack else {}
     return Survey(
         account,
@@ -84,7 +83,7 @@ def take_survey(account: Account, target: Target, criteria: Criteria) -> Survey:
         criteria,
         matching(offers, criteria),
         candidates,
-        rank(cluster, candidates, criteria),
+        rank(candidates, criteria),
         [error for state in states for error in _errors(state)],
         {} if criteria.group else _fallbacks(candidates, groups, account),
     )
@@ -104,6 +103,18 @@ def look_elsewhere(survey: Survey, regions: Iterable[str]) -> Survey:
     return replace(survey, elsewhere=elsewhere, unread=unread)
 
 
+def offers_in(account: Account, zone: str) -> list[Offer]:
+    """Raises `Unavailable` unless all their account data can be read."""
+    offers = [
+        Offer(type, Supply(account, name, zone))
+        for name, type in account.catalog(zone).items()
+        if type.gpus
+    ]
+    for offer in offers:
+        _ = offer.supply.stock, offer.supply.servers
+    return offers
+
+
 def matching(offers: Iterable[Offer], criteria: Criteria) -> list[Offer]:
     found = (offer for offer in offers if criteria.matches(offer.type.name, offer.label))
     return sorted(found, key=lambda offer: (offer.zone, -criteria.merit(offer), offer.price))
@@ -114,13 +125,22 @@ def _prefetch(account: Account, zones: list[str]) -> None:
     account.prefetch(account.quotas, *(partial(ask, zone) for zone in zones for ask in questions))
 
 
-def candidate_of(state: PoolState, account: Account, stack: StackSpec | None) -> Candidate:
+def obstacles_of(
+    cluster: LiveCluster, state: PoolState, account: Account, stack: StackSpec | None
+) -> list[Obstacle]:
+    """Empty for a usable pool."""
+    if cluster.status not in WORKING_CLUSTER:
+        return [Obstacle("pool-status", f"the cluster's status is {cluster.status}")]
     pool = Pool.of_live(state.pool)
-    supply = Supply(account, pool.type, pool.zone)
-    obstacles = why_unusable(pool, account, state, trust_quota=trusts_quota(stack, pool, account))
-    return Candidate(
-        state, Offer(supply.instance_type, supply) if supply.instance_type else None, obstacles
-    )
+    return why_unusable(pool, account, state, trust_quota=trusts_quota(stack, pool, account))
+
+
+def candidate_of(
+    cluster: LiveCluster, state: PoolState, account: Account, stack: StackSpec | None
+) -> Candidate:
+    supply = Supply(account, state.pool.node_type, state.pool.zone)
+    offer = Offer(supply.instance_type, supply) if supply.instance_type else None
+    return Candidate(state, offer, obstacles_of(cluster, state, account, stack))
 
 
 def _fallbacks(candidates: list[Candidate], groups: Groups, account: Account) -> dict[str, str]:

@@ -1,11 +1,11 @@
 """For a node that is up: for how long, at what cost, and what keeps the autoscaler from removing it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import Decimal
 
+from capacity.durations import duration, parse_seconds
 from capacity.nodes import NodeTemplate
 from capacity.placement import is_busy, why_not
 from capacity.pods import Pod, Requirement
@@ -18,14 +18,12 @@ from poolctl.why.view import (
     Object,
     PoolView,
     View,
-    duration,
     name_of,
     namespace_of,
 )
 
 PREFIX = "cluster-autoscaler.kubernetes.io/"
 SAFE_TO_EVICT = f"{PREFIX}safe-to-evict"
-SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class NodeAnswer:
     age: timedelta | None  # None where Scaleway does not say
     cost: Decimal | None  # EUR for the instance so far
     held_by: list[str]
-    otherwise: str  # what happens when nothing holds it
+    otherwise: str  # what happens when nothing keeps it up
 
 
 def node_answers(view: View) -> list[NodeAnswer]:
@@ -85,14 +83,14 @@ def _cluster_settings(view: View) -> Iterator[str]:
         return
     if config.scale_down_disabled:
         yield "cluster.autoscaler.disableScaleDown, which keeps every node"
-    delay = _parse_duration(config.scale_down_delay_after_add)
+    delay = parse_seconds(config.scale_down_delay_after_add)
     ages = [
         (pool.state.age(node), pool.name)
         for pool in view.pools
         for node in pool.state.nodes
         if node.created_at
     ]
-    if ages and delay and (newest := min(ages))[0] < delay:
+    if ages and delay and (newest := min(ages))[0].total_seconds() < delay:
         yield (
             f"cluster.autoscaler.scaleDownDelayAfterAdd ({config.scale_down_delay_after_add}), "
             f"which counts for the whole cluster: pool {newest[1]} got a node "
@@ -179,8 +177,3 @@ def _covers(budget: Object, pod: LivePod) -> bool:
 
 def _annotation(object: Object, key: str) -> str:
     return text(dig(object, "metadata", "annotations", key))
-
-
-def _parse_duration(value: str) -> timedelta:
-    parts = re.findall(r"(\d{1,9}(?:\.\d+)?)(h|ms|m|s)", value)
-    return timedelta(seconds=sum(float(number) * SECONDS[unit] for number, unit in parts))

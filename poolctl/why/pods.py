@@ -9,6 +9,7 @@ from datetime import timedelta
 from fractions import Fraction
 from functools import cache, partial
 
+from capacity.durations import duration
 from capacity.placement import pods_per_node
 from capacity.scheduling import POOL_LABEL
 from capacity.text import listed
@@ -25,7 +26,7 @@ from poolctl.why.pools import (
     why_blocked,
     why_no_pool,
 )
-from poolctl.why.view import LivePod, PoolView, View, duration
+from poolctl.why.view import LivePod, PoolView, View
 
 # After a failed scale-up, the autoscaler leaves a pool alone for up to 30 minutes.
 WAKES_WITHIN = timedelta(minutes=35)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from capacity.account import Account
+from capacity.durations import duration
 from capacity.errors import Unavailable, UserError
 from capacity.pool_state import PoolState, pool_states
 from capacity.pricing import cents, euros
@@ -20,7 +21,7 @@ from policies.report import document
 from poolctl.markup import Screen, note
 from poolctl.why.nodes import NodeAnswer, node_answers
 from poolctl.why.pods import answers
-from poolctl.why.view import LivePod, View, duration, name_of
+from poolctl.why.view import LivePod, View, name_of
 from pools.spec import StackSpec
 
 if TYPE_CHECKING:

@@ -21,7 +21,6 @@ from capacity.pools import Pool
 from capacity.quantities import parse_quantity
 from capacity.scaleway.records import InstanceType, LiveCluster, LiveNode, Taint
 from capacity.scheduling import GPU, POOL_LABEL
-from capacity.text import counted
 from capacity.values import dig, entries, items, text
 from pools.spec import StackSpec
 
@@ -276,11 +275,6 @@ def name_of(object: Object) -> str:
 
 def namespace_of(object: Object) -> str:
     return text(dig(object, "metadata", "namespace"))
-
-
-def duration(time: timedelta) -> str:
-    hours, minutes = divmod(max(time, timedelta()) // timedelta(minutes=1), 60)
-    return f"{hours:,} h {minutes} min" if hours else counted(minutes, "minute")
 
 
 def _as_template(node: Object, dra_gpus: int) -> NodeTemplate:

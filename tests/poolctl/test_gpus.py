@@ -36,7 +36,7 @@ def test_the_report_has_every_part(api, cloud):
     assert result.code == 0
     for line in (
         r"GPUs in fr-par-2, for cluster ci",
-        r"Facts: the Scaleway API at .*, \d{4}-\d\d-\d\d \d\d:\d\d UTC",
+        r"Account data: the Scaleway API at .*, \d{4}-\d\d-\d\d \d\d:\d\d UTC",
         rf"H100-1-80G +H100 PCIe 1x80GB +756 +2\.87 +out of stock +0/1 +{H100}",
         r"H100-SXM-8-80G +H100 SXM 8x80GB +7,912 +25\.33 +available +0/0 +-",
         rf"L40S-1-48G +L40S 1x48GB +362 +1\.47 +low stock +1/1 +{L40S}",
@@ -212,8 +212,8 @@ def test_a_group_is_ranked_in_its_own_order(api, cloud, tmp_path):
     ("groups", "quota", "said"),
     [
         ({}, 1, f"add `{H100}-or-next: [{H100}, {L40S}]` to kapsule-pools:groups"),
-        ({"training": [H100, L40S]}, 1, f"Select group.kapsule-pools/training=true to fall back on pool {L40S}"),
-        ({"cheap": [L40S, H100]}, 1, f"Select group.kapsule-pools/cheap=true to fall back on pool {L40S}"),
+        ({"training": [H100, L40S]}, 1, f"Fix: select group.kapsule-pools/training=true to fall back on pool {L40S}"),
+        ({"cheap": [L40S, H100]}, 1, f"Fix: select group.kapsule-pools/cheap=true to fall back on pool {L40S}"),
         ({"training": [H100, L40S]}, 0, None),
     ],
 )

@@ -8,8 +8,7 @@ from capacity.pool_state import PoolState
 from capacity.quantities import GIB
 from capacity.scaleway.records import InstanceType, LiveCluster, LiveNode, LivePool, Server
 from capacity.snapshot import Facts, Snapshot, ZoneFacts
-from poolctl.gpus.offers import figures
-from poolctl.gpus.ranking import Criteria, rank
+from poolctl.gpus.ranking import Criteria, figures, rank
 from poolctl.gpus.survey import candidate_of
 
 NOW = datetime(2026, 7, 30, tzinfo=UTC)
@@ -25,7 +24,17 @@ TYPES = {
 
 
 def candidate(
-    type="L4-1-24G", *nodes, name=None, stock="available", quota=1, in_use=0, age=1, retired=False, sold=True, **pool
+    type="L4-1-24G",
+    *nodes,
+    name=None,
+    stock="available",
+    quota=1,
+    in_use=0,
+    age=1,
+    retired=False,
+    sold=True,
+    cluster=CLUSTER,
+    **pool,
 ):
     model, gpus, gib, price = TYPES[type]
     gpu = {"gpus": gpus, "gpu_name": model, "gpu_memory": gib * GIB}
@@ -49,13 +58,11 @@ def candidate(
             clusters=[],
         )
     )
-    return candidate_of(PoolState(live, tuple(nodes), NOW), account, None)
+    return candidate_of(cluster, PoolState(live, tuple(nodes), NOW), account, None)
 
 
 def order(candidates, **criteria):
-    return [
-        each.candidate.name for each in rank(CLUSTER, candidates, Criteria(**criteria)) if each.outcome != "unusable"
-    ]
+    return [each.candidate.name for each in rank(candidates, Criteria(**criteria)) if each.outcome != "unusable"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +77,7 @@ def order(candidates, **criteria):
     ],
 )
 def test_usable(pool, reason):
-    (ranked,) = rank(CLUSTER, [pool], Criteria())
+    (ranked,) = rank([pool], Criteria())
     assert (ranked.outcome, ranked.reason) == ("recommended", reason)
 
 
@@ -97,12 +104,14 @@ def test_usable(pool, reason):
     ],
 )
 def test_unusable(pool, reason):
-    (ranked,) = rank(CLUSTER, [pool], Criteria())
+    (ranked,) = rank([pool], Criteria())
     assert (ranked.outcome, ranked.reason) == ("unusable", reason)
 
 
 def test_nothing_in_a_locked_cluster_is_usable():
-    (ranked,) = rank(CLUSTER.model_copy(update={"status": "locked"}), [candidate("L4-1-24G", "ready")], Criteria())
+    (ranked,) = rank(
+        [candidate("L4-1-24G", "ready", cluster=CLUSTER.model_copy(update={"status": "locked"}))], Criteria()
+    )
     assert (ranked.outcome, ranked.reason) == ("unusable", "the cluster's status is locked")
 
 
@@ -131,7 +140,7 @@ def test_ties_go_to_a_warm_pool_and_then_to_better_stock():
 
 
 def test_a_usable_pool_is_told_why_it_is_second():
-    ranking = rank(CLUSTER, [candidate(type) for type in ("L4-1-24G", "H100-1-80G", "X9-1-512G")], Criteria())
+    ranking = rank([candidate(type) for type in ("L4-1-24G", "H100-1-80G", "X9-1-512G")], Criteria())
     assert [ranked.reason for ranked in ranking[1:]] == [
         "it is slower than H100-1-80G",
         "it has no FP16 figure, so it ranks after H100-1-80G",
