@@ -1,4 +1,4 @@
-"""Account facts from a dated file, for checks without credentials."""
+"""Account data from a dated file, for checks without credentials."""
 
 import json
 from collections import Counter
@@ -57,6 +57,7 @@ class ClusterFacts(Record):
     allow_list: Many[AllowRule] | None = None
     network: LiveNetwork | None = None
     gateways: Many[LiveGateway] | None = None
+    user_data_keys: dict[str, Many[str]] | None = None  # by the pool's id
 
 
 class Facts(Record):
@@ -158,6 +159,11 @@ class Snapshot(Account):
     def nodes(self, cluster: LiveCluster) -> list[LiveNode]:
         return self._cluster(cluster).nodes
 
+    def user_data_keys(self, cluster: LiveCluster, pool: LivePool) -> list[str]:
+        if (keys := (self._cluster(cluster).user_data_keys or {}).get(pool.id)) is None:
+            raise self._lacks("the pools' user data")
+        return keys
+
     def cluster_types(self, cluster: LiveCluster) -> list[str]:
         if (types := self._cluster(cluster).cluster_types) is None:
             raise self._lacks(f"the offers open to {cluster.name}")
@@ -226,6 +232,11 @@ def take_snapshot(
     account.prefetch(*[partial(ask, cluster) for cluster in clusters for ask in questions])
     left_out: list[str] = []
 
+    def user_data(cluster: LiveCluster) -> dict[str, list[str]]:
+        ask = partial(account.user_data_keys, cluster)
+        account.prefetch(*(partial(ask, pool) for pool in account.pools(cluster)))
+        return {pool.id: ask(pool) for pool in account.pools(cluster)}
+
     def if_readable(ask: Any, cluster: LiveCluster) -> Any:
         try:
             return ask(cluster)
@@ -271,6 +282,7 @@ def take_snapshot(
                 allow_list=if_readable(account.allow_list, cluster),
                 network=if_readable(account.network, cluster),
                 gateways=if_readable(account.gateways, cluster),
+                user_data_keys=if_readable(user_data, cluster),
             )
             for cluster in clusters
         ],

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +14,43 @@ from policies import report
 from policies.findings import Finding
 from policies.model.fields import Values
 from policies.settings.sections import NAMESPACE
-from pools.spec import StackSpec
+from poolctl.check.result import entry
+from pools.spec import PoolSpec, StackSpec
+
+WIDTH = 118  # of a comment
+DEFAULT_ZONE = "fr-par-2"
 
 Settings = dict[str, Any]  # under the stack file's keys
+
+# What a pool lacks, how to turn it on, and why.
+POOL_DEFAULTS: list[tuple[Callable[[PoolSpec], object], str]] = [
+    (
+        lambda pool: not pool.autoscaling,
+        "Remove `autoscaling` and `size`, and lower `minSize`, so that idle nodes go",
+    ),
+    (
+        lambda pool: not pool.autohealing,
+        "Remove `autohealing`, so that Kapsule replaces unhealthy nodes",
+    ),
+    (
+        lambda pool: not set(_usual(pool).pool_taints) <= set(pool.pool_taints),
+        "Remove `taints`, so that stray pods keep no costly node alive. "
+        "Give the jobs the new toleration first",
+    ),
+    (
+        lambda pool: not pool.burst_label,
+        "Remove `burstLabel`, which labels the nodes kapsule-pools/burst=true",
+    ),
+    (
+        lambda pool: not pool.is_platform and pool.root_volume_gb < _usual(pool).root_volume_gb,
+        "Remove `rootVolumeGb` and `rootVolumeType`, for a disk that holds large images. "
+        "This replaces the pool",
+    ),
+    (
+        lambda pool: pool.version,
+        "Set `version` to the cluster's, and then remove it. This drains the nodes",
+    ),
+]
 
 
 @dataclass
@@ -48,19 +82,19 @@ class Draft:
         """Lines of text, for a terminal or for comments."""
         return [
             *_section("Before the first `up`:", self.cautions),
-            *_section(
-                "What the rules find:",
-                [report.text(each) for each in report.in_reading_order(self.findings)],
+            *(
+                line
+                for finding in report.in_reading_order(self.findings)
+                for line in ("", *report.text(finding, width=WIDTH).split("\n"))
             ),
             *_section("Not carried over:", self.left_out),
         ]
 
     def to_json(self) -> dict[str, Any]:
-        keys = ("rule", "level", "pool", "message")
         return {
             "config": self.config,
             "cautions": self.cautions,
-            "findings": [{key: getattr(finding, key) for key in keys} for finding in self.findings],
+            "findings": list(map(entry, self.findings)),
             "notCarriedOver": self.left_out,
             "later": self.later,
         }
@@ -99,9 +133,52 @@ def settings_for(found: Values, defaults: Values, always: Collection[str] = ()) 
     return settings
 
 
+def defaults_lacking(stack: StackSpec) -> Iterator[str]:
+    """The defaults of this project that an adopted cluster lacks, each with the edit that turns it on."""
+    cluster, autoscaler = stack.cluster, stack.cluster.autoscaler
+    yield (
+        "cluster: Remove `inCluster`, to declare the project's Kubernetes objects, "
+        "such as the pools' priorities."
+    )
+    if autoscaler.expander != "priority":
+        yield (
+            "cluster.autoscaler: Then remove `expander`, "
+            "so that those priorities choose the pool to wake."
+        )
+    if autoscaler.disable_scale_down:
+        yield "cluster.autoscaler: Remove `disableScaleDown`. Until then, no pool returns to zero."
+    if not autoscaler.ignore_daemonsets_utilization:
+        yield (
+            "cluster.autoscaler: Remove `ignoreDaemonsetsUtilization`, "
+            "so that DaemonSets alone keep no node."
+        )
+    if not autoscaler.skip_nodes_with_local_storage:
+        yield (
+            "cluster.autoscaler: Remove `skipNodesWithLocalStorage`, "
+            "so that a job with an emptyDir keeps its node."
+        )
+    if not autoscaler.max_graceful_termination_sec:
+        yield "cluster.autoscaler: Remove `maxGracefulTerminationSec`, so that pods get time to stop."
+    if not cluster.auto_upgrades:
+        minor = cluster.version.rpartition(".")[0]
+        yield (
+            f'cluster: Set `version: "{minor}"`, so that patches install themselves. '
+            "Each one drains the nodes."
+        )
+    for lacks, edit in POOL_DEFAULTS:
+        if names := [name for name, pool in stack.enabled_pools.items() if lacks(pool)]:
+            yield f"{', '.join(names)}: {edit}."
+
+
+def _usual(pool: PoolSpec) -> PoolSpec:
+    return PoolSpec(kind=pool.kind, type=pool.type)
+
+
 def _section(title: str, notes: list[str]) -> list[str]:
     """A command that ends a note is set apart and never wrapped."""
-    wrapper = textwrap.TextWrapper(118, "- ", "  ", break_long_words=False, break_on_hyphens=False)
+    wrapper = textwrap.TextWrapper(
+        WIDTH, "- ", "  ", break_long_words=False, break_on_hyphens=False
+    )
     lines = ["", title] if notes else []
     for text, _, command in (note.partition("\n") for note in notes):
         lines += wrapper.wrap(printable(text)) + ([f"    {printable(command)}"] if command else [])

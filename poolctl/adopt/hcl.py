@@ -71,7 +71,7 @@ class HclFile:
             # Its own message quotes the line, which may hold a secret.
             line = min(error.line, self._text.rstrip().count("\n") + 1)
             raise self._error(
-                line, "this is not valid HCL. Mend it; `terragrunt hcl fmt` says how"
+                line, "this is not valid HCL. Fix it; `terragrunt hcl fmt` says how"
             ) from None
         depth = 0
         for token in _tokens(tree):

@@ -9,12 +9,11 @@ from capacity.errors import UserError
 from capacity.scaleway.names import region_of, type_name
 from capacity.text import counted, did_you_mean
 from policies.settings.validation import InvalidSettings
-from poolctl.adopt.draft import Draft
+from poolctl.adopt.draft import DEFAULT_ZONE, Draft
 from poolctl.adopt.hcl import HclFile, Map, Unresolved
 from pools.spec import StackSpec
 from pools.spec.kinds import burst_kind_for
 
-DEFAULT_ZONE = "fr-par-2"
 CLUSTER_INPUTS = {
     "name": "cluster_name",
     "region": "region",
@@ -159,7 +158,7 @@ class Module:
         return {"kind": kind, "type": type_name(type), "maxSize": int(whole[1]) if whole else most}
 
     def _validate(self, cluster: dict[str, Any], pools: dict[str, dict[str, Any]]) -> None:
-        """A mistake is told under the name that it has in the user's file."""
+        """An error is reported under the name that it has in the user's file."""
         inputs = {
             f"cluster.{key}": name for key, name in (CLUSTER_INPUTS | {"zone": "--zone"}).items()
         }

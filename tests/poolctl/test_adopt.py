@@ -5,12 +5,12 @@ from hypothesis import strategies as some
 from capacity.scaleway.records import LiveCluster, LivePool, Taint, UpgradePolicy
 from policies.model.differences import pool_differences
 from poolctl.adopt.draft import Draft
-from poolctl.adopt.pools import add_pools
+from poolctl.adopt.running import add_pools
 from poolctl.sandbox.cloud import Reply
 from pools.spec.pool import BURST_LABELS, DRA_LABELS
 from pools.spec.stack_file import StackFile, load_yaml
 from tests.hand_made import GB, GROUP, make_cluster
-from tests.poolctl.operating import poolctl
+from tests.poolctl.operating import poolctl, write_snapshot
 
 CLUSTER, POOLS = "kapsule-pools:cluster", "kapsule-pools:pools"
 
@@ -55,6 +55,30 @@ def test_the_file_holds_the_live_settings_and_passes_check(api, cloud, tmp_path)
     for text in (result.out, result.err):
         assert all(words in text for words in ("Pulumi 3.252", "Pool no-quota breaks the rule zero-quota", removal))
     assert "# - builders, training: Remove `taints`" in result.out
+
+
+def test_user_data_is_warned_of_and_never_read(api, cloud, plain, tmp_path):
+    cloud.add_pool(plain["id"], "build", "DEV1-M", size=1, user_data={"cloud-init": "password: hunter2"})
+    snapshot = write_snapshot(tmp_path)
+    for source in ([], ["--account", snapshot]):
+        (finding,) = [each for each in adopt(*source)["findings"] if each["rule"] == "user-data"]
+        assert (finding["level"], finding["pool"], "cloud-init." in finding["detail"]) == ("warn", "build", True)
+        assert finding["fixes"]
+    result = poolctl("adopt")
+    assert "\n# warn [user-data] Pool build has user data" in result.out
+    assert "\n  Fix: " in result.err
+    assert "hunter2" not in result.out + result.err + snapshot.read_text()
+    assert not any("user-data/" in request.path for request in api.requests)
+
+
+def test_user_data_that_cannot_be_listed_is_unknown(api, plain, tmp_path):
+    assert adopt()["notCarriedOver"] == []
+    api.intercept = lambda request: Reply(403) if request.path.endswith("/user-data") else None
+    snapshot = write_snapshot(tmp_path)
+    assert "userData" not in snapshot.read_text()  # as in the snapshots of earlier releases
+    for source in ([], ["--account", snapshot]):
+        (note,) = adopt(*source)["notCarriedOver"]
+        assert note.startswith("Any user data (cloud-init) of platform,")
 
 
 def test_a_snapshot_gives_the_same_settings(api, tmp_path):

@@ -21,7 +21,7 @@ CLUSTER_FIXED = (
 POOL_SETTINGS = """autoscaling size min_size max_size autohealing tags kubelet_args upgrade_policy
     security_group_id max_termination_grace_period"""
 POOL_FIXED = """zone container_runtime placement_group_id root_volume_type root_volume_size public_ip_disabled
-    private_network_id labels taints startup_taints"""
+    private_network_id labels taints startup_taints user_data"""
 CLUSTER_TYPES = list(OFFERS["cluster_types"])
 
 
@@ -195,6 +195,11 @@ def _new_pool(cloud: Cloud, request: Request, cluster: Json, others: list[Json])
 def _within_bounds(pool: Json, size: int) -> int:
     """With autoscaling, Scaleway keeps the size within the bounds."""
     return int(min(max(size, pool["min_size"]), pool["max_size"])) if pool["autoscaling"] else size
+
+
+@route("GET", "/pools/{pool}/user-data")
+def list_user_data(cloud: Cloud, request: Request, pool: Json) -> Json:
+    return {"user_data": [{"key": key} for key in cloud.user_data_keys.get(pool["id"], [])]}
 
 
 @route("PATCH", "/pools/{pool}")

@@ -156,4 +156,5 @@ def _copy_cluster(cloud: State, found: ClusterFacts) -> None:
             if node.pool_id == pool.id and (running or node.status == "creation_error"):
                 own = _fields(node) | ({"status": "ready"} if running else {})
                 cloud.add("node", region=cluster["region"], cluster_id=cluster["id"], **own)
-        cloud.add_pool(cluster["id"], **_fields(pool, "status"))
+        keys = (found.user_data_keys or {}).get(pool.id)
+        cloud.add_pool(cluster["id"], **_fields(pool, "status"), user_data=keys)

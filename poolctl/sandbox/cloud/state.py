@@ -62,6 +62,7 @@ class State:
         self.clusters: dict[str, Json] = {}
         self.acls: dict[str, list[Json]] = {}  # by cluster
         self.pools: dict[str, Json] = {}
+        self.user_data_keys: dict[str, list[str]] = {}  # by pool
         self.nodes: dict[str, Json] = {}
         self.vpcs: dict[str, Json] = {}
         self.private_networks: dict[str, Json] = {}
@@ -205,7 +206,10 @@ class State:
                 "name": name,
                 "node_type": node_type.lower().replace("-", "_"),
             }
+            user_data = fields.pop("user_data", None)  # The API never shows it with the pool.
             pool = self.add("pool", **pool | fields)
+            if user_data:
+                self.user_data_keys[pool["id"]] = list(user_data)
             cluster["status"] = "ready"
             self.settle(pool)
             return objects.update(
