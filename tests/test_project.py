@@ -38,7 +38,7 @@ def test_imports_go_one_way(package):
 
 
 @pytest.mark.parametrize("package", ["capacity", "policies/rules", "policies/model", "pools/spec", "pools/checks"])
-def test_facts_rules_and_specs_know_no_pulumi(package):
+def test_account_data_rules_and_specs_know_no_pulumi(package):
     assert [(name, file) for name, file in imports_of(package) if name.startswith("pulumi")] == []
 
 
@@ -98,7 +98,8 @@ def test_the_schema(edits, valid):
 def test_the_workflows_pass_actionlint():
     actionlint = tools.from_conda_forge("actionlint", ["actionlint"]) / "actionlint"
     workflows = sorted(ROOT.glob(".github/workflows/*.yaml"))
-    result = subprocess.run([actionlint, *workflows], capture_output=True, text=True)
+    command = [actionlint, "-config-file", ".github/actionlint.yaml", *workflows]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (len(workflows), result.returncode) == (3, 0), result.stdout
 
 
@@ -108,6 +109,12 @@ def test_the_pull_request_job_needs_no_secret_and_every_real_run_has_both_packs(
     runs = [shlex.split(job["steps"][-1]["run"]) for job in jobs.values()]
     assert [(words[1], words.count("--policy-pack")) for words in runs] == [("preview", 2), ("up", 2)]
     assert jobs["up"]["environment"] == "production"
+
+
+def test_deploys_are_queued_apart_from_pull_requests():
+    concurrency = load_yaml(ROOT / ".github/workflows/deploy.yaml")["concurrency"]
+    assert (concurrency["queue"], concurrency["cancel-in-progress"]) == ("max", False)
+    assert "github.event_name == 'pull_request' && github.ref" in concurrency["group"]
 
 
 def test_plugin_downloads_are_not_anonymous():

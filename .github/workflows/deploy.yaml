@@ -1,5 +1,5 @@
 # Runs once the variable PULUMI_BACKEND_URL is set.
-name: Deploy the pools
+name: Deploy production
 
 on:
   pull_request:
@@ -10,10 +10,12 @@ on:
 permissions:
   contents: read
 
-# One Pulumi at a time, and never stopped halfway.
+# Deploys run one at a time and in order, and none is dropped or stopped halfway.
+# Each pull request's previews have a queue of their own, so they never hold a deploy up.
 concurrency:
-  group: pulumi-production
+  group: pulumi-production${{ github.event_name == 'pull_request' && github.ref || '' }}
   cancel-in-progress: false
+  queue: max
 
 env:
   GITHUB_TOKEN: ${{ github.token }}  # Pulumi downloads its plugins from GitHub, which limits anonymous requests.
@@ -57,7 +59,7 @@ jobs:
   up:
     if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
     needs: preview
-    environment: production
+    environment: "production"
     runs-on: ubuntu-latest
     timeout-minutes: 120
     steps:

@@ -1,5 +1,5 @@
 # Runs once the variable SCW_DEFAULT_PROJECT_ID is set. It only reads, unless the variable DOCTOR_FIX is true.
-name: Watch the pools
+name: Watch production
 
 on:
   schedule:
@@ -11,7 +11,7 @@ permissions:
 
 # One run at a time, and never stopped halfway through a fix.
 concurrency:
-  group: poolctl-doctor
+  group: poolctl-doctor-production
   cancel-in-progress: false
 
 jobs:
@@ -31,8 +31,8 @@ jobs:
         run: |
           python -m venv .venv
           .venv/bin/pip install --quiet -r requirements.txt
-      - name: Look for jams, drift and waiting pods
-        run: .venv/bin/poolctl doctor
+      - name: Look for stuck pools, drift and waiting pods
+        run: .venv/bin/poolctl doctor --stack production
         env:
           SCW_ACCESS_KEY: ${{ secrets.SCW_ACCESS_KEY }}
           SCW_SECRET_KEY: ${{ secrets.SCW_SECRET_KEY }}
@@ -56,8 +56,8 @@ jobs:
         run: |
           python -m venv .venv
           .venv/bin/pip install --quiet -r requirements.txt
-      - name: Clear jams, and bring parked pools back
-        run: .venv/bin/poolctl doctor --fix --yes
+      - name: Fix stuck pools, and bring parked pools back
+        run: .venv/bin/poolctl doctor --stack production --fix --yes
         env:
           SCW_ACCESS_KEY: ${{ secrets.SCW_ACCESS_KEY }}
           SCW_SECRET_KEY: ${{ secrets.SCW_SECRET_KEY }}
