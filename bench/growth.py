@@ -1,10 +1,12 @@
 """Ten times the input, against a tenth of it. In process: start-up would hide a quadratic step."""
 
 import gc
+import io
 import json
 import os
 import tracemalloc
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -16,6 +18,7 @@ from policies.adapters.dra import DraAdapter
 from policies.pack import Pack
 from policies.rules import rules_of
 from poolctl.check.result import CheckResult
+from poolctl.markup import Screen
 from poolctl.sandbox.cloud import Cloud, serve
 from pools.checks.preflight import check_stack
 from pools.spec.stack_file import StackFile
@@ -68,9 +71,10 @@ def _check(scratch: Path, size: int) -> Job:
 
     def job() -> str:
         file, account = StackFile(stack), Snapshot.read(snapshot)
-        return CheckResult(
-            file, check_stack(file.spec, account, TODAY), account.source, strict=False
-        ).text()
+        result = CheckResult(file, check_stack(file.spec, account, TODAY), account.source, False)
+        with redirect_stdout(io.StringIO()) as output:
+            result.show(Screen())
+        return output.getvalue()
 
     return job
 

@@ -9,6 +9,7 @@ import typer
 from capacity.account import Account
 from capacity.errors import UserError
 from capacity.snapshot import Snapshot
+from policies.findings import Finding
 from pools.spec.stack_file import StackFile, find_stack_file
 
 DEFAULT_STACK = "production"
@@ -35,18 +36,21 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
+def stacks_in(folder: Path) -> dict[str, Path]:
+    """The stack files, by their stacks' names."""
+    files = sorted(folder.glob("Pulumi.*.yaml"))
+    return {file.stem.removeprefix("Pulumi."): file for file in files}
+
+
 def stack_file(stack: str | None, config: Path | None) -> StackFile:
     if stack and config:
         raise UserError("--stack and --config each name a stack file. Give only one.")
     path = config or find_stack_file(stack or DEFAULT_STACK)
     if not config and not path.exists():
-        others = sorted(
-            file.stem.removeprefix("Pulumi.") for file in path.parent.glob("Pulumi.*.yaml")
-        )
-        way_out = "Go to a project, start one with `poolctl init DIR`, or give --config FILE"
-        if others:
-            way_out = f"Use --stack with one of {', '.join(others)}"
-        raise UserError(f"There is no stack file {path}. {way_out}.")
+        fix = "Go to a project, start one with `poolctl init DIR`, or give --config FILE"
+        if others := stacks_in(path.parent):
+            fix = f"Use --stack with one of {', '.join(others)}"
+        raise UserError(f"There is no stack file {path}. {fix}.")
     return StackFile(path)
 
 
@@ -67,12 +71,18 @@ def open_account(snapshot: Path | None, file: StackFile | None) -> Account:
     return LiveAccount(file.provider_config if file else None)
 
 
-def too_old(account: Account, max_age_days: int) -> str | None:
-    """Why the facts cannot be trusted, if they cannot."""
+def too_old(account: Account, max_age_days: int) -> Finding | None:
     age = (today() - account.taken_at.date()).days
     if -1 <= age <= max_age_days or not isinstance(account, Snapshot):
         return None
-    fault = "are dated in the future"
+    fault = "is dated in the future"
     if age > 0:
-        fault = f"are {age} days old, and guardrails.accountMaxAge is {max_age_days}"
-    return f"The facts in {account.origin} {fault}. Write a new one with `poolctl account`."
+        fault = f"is {age} days old, and guardrails.accountMaxAge is {max_age_days}"
+    return Finding(
+        "unchecked",
+        "The snapshot cannot be trusted to show today's quota, stock and nodes.",
+        detail=f"The data in {account.origin} {fault}.",
+        fixes="write a new one with `poolctl account`",
+        rule="account-age",
+        path=("guardrails", "accountMaxAge"),
+    )

@@ -42,8 +42,8 @@ def trusted_account(snapshot: Path | None, file: StackFile | None) -> Account:
     guardrails = file.spec.guardrails if file else Guardrails()
     if stale := options.too_old(account, guardrails.account_max_age):
         if not guardrails.allow_unchecked:
-            raise UserError(stale)
-        note(stale)
+            raise UserError(stale.message)
+        note(stale.message)
     return account
 
 

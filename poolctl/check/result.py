@@ -1,56 +1,70 @@
 """The outcome of `poolctl check`, in each of its formats."""
 
 import json
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from capacity.manifests.objects import STDIN, file_name
 from capacity.text import printable
 from policies import report
 from policies.evaluation import stops_the_run
 from policies.findings import Finding
-from policies.model.pods.placements import Placement
-from poolctl.check import pods
-from poolctl.markup import markdown_table, markdown_text
+from poolctl.markup import Screen, markdown_findings, markdown_text
 from pools.spec.stack_file import StackFile
+
+if TYPE_CHECKING:  # A check with no manifests loads no code for pods.
+    from policies.model.pods.placements import Placement
 
 ASK = "To ask Scaleway for quota, paste this into a support ticket:"
 
 
-@dataclass(frozen=True)
+@dataclass
 class CheckResult:
     file: StackFile
     findings: list[Finding]
     source: str
     strict: bool
-    placements: list[Placement] | None = None  # None where no manifests were named
+    placements: "list[Placement] | None" = None  # None where no manifests were named
 
     @property
     def exit_code(self) -> int:
-        levels = {finding.level for finding in self.findings}
-        if "block" in levels:
+        if any(finding.level == "block" for finding in self.findings):
             return 1
         if any(stops_the_run(finding, self.file.spec.guardrails) for finding in self.findings):
             return 2
-        return int(self.strict and bool(levels & {"warn", "unchecked"}))
+        return int(any(map(self._fails, self.findings)))
 
     @property
     def headline(self) -> str:
-        word = ("Passed", "Refused", "Could not check")[self.exit_code]
-        if not self.exit_code and any(finding.level == "unchecked" for finding in self.findings):
+        code = self.exit_code
+        word = ("Passed", "Refused", "Could not check")[code]
+        if not code and any(finding.level == "unchecked" for finding in self.findings):
             word = "Allowed unchecked"
-        way_out = f" {report.UNCHECKED}" if self.exit_code == 2 else ""
-        return f"{word}: {report.tally(self.findings)}. Facts: {self.source}.{way_out}"
+        count = report.tally(self.findings)
+        if intended := sum(each.intended and each.level == "warn" for each in self.findings):
+            count += f" ({intended} that --strict allows)"
+        fix = f" {report.UNCHECKED}" if code == 2 else ""
+        return f"{word}: {count}. Account data: {self.source}.{fix}"
 
-    def text(self) -> str:
-        findings = map(report.text, report.in_reading_order(self.findings))
-        return "\n\n".join([*self._pods(pods.text_table), *findings, self.ending()])
+    def show(self, screen: Screen) -> None:
+        if self.placements:
+            from poolctl.check import pods
 
-    def ending(self) -> str:
-        """The headline, and then the quotas to ask for."""
-        request = "\n".join(report.quota_request(self.findings))
-        return printable(self.headline) + (f"\n\n{ASK}\n\n{request}" if request else "")
+            print(pods.text_table(self.placements), end="\n\n")
+        for finding in report.in_reading_order(self.findings):
+            screen.finding(finding, self._where(finding))
+        *quotas, headline = self.ending()
+        for line in quotas:
+            screen.line(line)
+        screen.line((headline, "bold"))
+
+    def ending(self) -> list[str]:
+        """The quotas to ask for, and then the count."""
+        request = report.quota_request(self.findings)
+        return [*([ASK, "", *request, ""] if request else []), printable(self.headline)]
 
     def json(self) -> str:
         document: dict[str, object] = {
@@ -58,91 +72,76 @@ class CheckResult:
             "source": self.source,
         }
         if self.placements is not None:
+            from poolctl.check import pods
+
             document["pods"] = list(map(pods.document, self.placements))
         return json.dumps(document, indent=2)
 
     def markdown(self) -> str:
-        rows = [
-            (finding.level, finding.rule, self._where(finding), finding.message)
-            for finding in report.in_reading_order(self.findings)
+        parts = [
+            f"## Pool check: {markdown_text(self.file.path.name)}",
+            markdown_text(self.headline),
         ]
-        table = [markdown_table(("Level", "Rule", "Where", "Finding"), rows)] if rows else []
-        parts = ["## Pool check", markdown_text(self.headline), *table]
+        if findings := report.in_reading_order(self.findings):
+            parts.append(markdown_findings([(each, self._where(each)) for each in findings]))
         if request := report.quota_request(self.findings):
             parts += ["### Quotas", ASK, "\n".join(f"    {line}" for line in request)]
-        if self.placements is not None:
-            parts += ["### Pods", *self._pods(pods.markdown)]
+        if self.placements:
+            from poolctl.check import pods
+
+            parts += ["### Pods", pods.markdown(self.placements)]
         return "\n\n".join(parts)
 
-    def annotations(self, repository: Path) -> list[str]:
+    def annotations(self) -> list[str]:
         """GitHub's workflow commands."""
         return [
             annotation(
                 self._severity(each),
-                self._file(each),
-                repository,
-                self._line(each),
+                self._place(each),
                 each.rule,
-                each.message,
+                [each.summary, *map(str.strip, report.text(each).split("\n")[1:])],
             )
             for each in report.in_reading_order(self.findings)
         ]
 
-    def _pods(self, table: Callable[[Sequence[Placement]], str]) -> list[str]:
-        if self.placements is None:
-            return []
-        was_checked = not any(
-            each.level == "unchecked" and each.rule == "pod-placement" for each in self.findings
-        )
-        return (
-            [table(self.placements)]
-            if self.placements
-            else ["The manifests hold no pod."] * was_checked
-        )
-
     def _entry(self, finding: Finding) -> dict[str, object]:
-        entry = {key: getattr(finding, key) for key in ("rule", "level", "pool", "message")}
-        return (
-            entry
-            | report.document(finding)
-            | ({"file": finding.place[0]} if finding.place else {})
-            | {"line": self._line(finding)}
-        )
+        file, line = self._place(finding)
+        return entry(finding) | ({"file": file} if finding.place else {}) | {"line": line}
+
+    def _place(self, finding: Finding) -> tuple[str, int]:
+        return finding.place or (str(self.file.path), self.file.line_of(finding.path))
 
     def _where(self, finding: Finding) -> str:
-        return (
-            f"{file_name(finding.place[0]) if finding.place else self.file.path.name} line "
-            f"{self._line(finding)}"
-        )
+        """Nothing for a finding that is about no line, such as an outage."""
+        file, line = self._place(finding)
+        return f"{file_name(file)}:{line}" if finding.place or finding.path else ""
 
-    def _file(self, finding: Finding) -> Path:
-        return Path(finding.place[0]) if finding.place else self.file.path
-
-    def _line(self, finding: Finding) -> int:
-        return finding.place[1] if finding.place else self.file.line_of(finding.path)
+    def _fails(self, finding: Finding) -> bool:
+        is_too_much = self.strict and finding.level != "waived" and not finding.intended
+        return is_too_much or stops_the_run(finding, self.file.spec.guardrails)
 
     def _severity(self, finding: Finding) -> str:
         if finding.level == "waived":
             return "notice"
-        return (
-            "error"
-            if self.strict or stops_the_run(finding, self.file.spec.guardrails)
-            else "warning"
-        )
+        return "error" if self._fails(finding) else "warning"
 
 
-def annotation(
-    severity: str, file: Path, repository: Path, line: int, title: str, message: str
-) -> str:
-    path, root = file.resolve(), repository.resolve()
-    shown = path.relative_to(root) if path.is_relative_to(root) else file
-    place = {} if str(file) == STDIN else {"file": shown.as_posix(), "line": str(line)}
-    properties = place | {"title": title}
+def entry(finding: Finding) -> dict[str, object]:
+    """A rule's finding in JSON."""
+    keys = ("rule", "level", "pool", "message")
+    return {key: getattr(finding, key) for key in keys} | report.document(finding)
+
+
+def annotation(severity: str, place: tuple[str, int], title: str, lines: Iterable[str]) -> str:
+    file, line = place
+    path, root = Path(file).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    shown = path.relative_to(root) if path.is_relative_to(root) else Path(file)
+    properties = {} if file == STDIN else {"file": shown.as_posix(), "line": str(line)}
     listed = ",".join(
         f"{key}={_escaped(value).replace(':', '%3A').replace(',', '%2C')}"
-        for key, value in properties.items()
+        for key, value in (properties | {"title": title}).items()
     )
-    return f"::{severity} {listed}::{_escaped(message)}"
+    return f"::{severity} {listed}::{'%0A'.join(map(_escaped, lines))}"
 
 
 def _escaped(text: str) -> str:

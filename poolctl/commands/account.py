@@ -1,4 +1,4 @@
-"""`poolctl account`: print a snapshot of the account's facts."""
+"""`poolctl account`: print a snapshot of the account's data."""
 
 import sys
 from typing import Annotated
@@ -28,14 +28,14 @@ def command(
     It is JSON, and holds no secret.
     """
     file = options.optional_stack_file(stack, config)
-    facts = options.open_account(account, file)
-    if isinstance(facts, LiveAccount):
+    data = options.open_account(account, file)
+    if isinstance(data, LiveAccount):
         zones = [pool.zone for pool in file.spec.node_pools] if file and not region else []
-        facts, left_out = take_snapshot(facts, _region(region, file, facts), zones)
+        data, left_out = take_snapshot(data, _region(region, file, data), zones)
         for reason in left_out:
             print(printable(f"Left out. {reason}"), file=sys.stderr)
-    assert isinstance(facts, Snapshot)
-    print(facts.to_json())
+    assert isinstance(data, Snapshot)
+    print(data.to_json())
 
 
 def _region(given: str | None, file: StackFile | None, account: LiveAccount) -> str:

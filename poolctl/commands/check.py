@@ -14,9 +14,9 @@ from capacity.manifests.files import BadManifest
 from policies.findings import Finding
 from policies.settings.validation import InvalidSettings
 from poolctl import options
+from poolctl.check.other_stacks import same_cluster
 from poolctl.check.result import CheckResult, annotation
-from poolctl.cost import estimate
-from poolctl.markup import markdown_text
+from poolctl.markup import Screen, markdown_text
 from pools.checks.preflight import check_stack_and_pods
 from pools.spec import StackSpec
 from pools.spec.stack_file import StackFile
@@ -43,92 +43,90 @@ def command(
     against: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="For github and markdown: show the change in cost from this."
+            metavar="FILE",
+            help="The stack file before the edit: report the nodes of pools removed since, "
+            "and in github and markdown the change in cost.",
         ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Fail on warnings too, but for intended ones.")
+    ] = False,
 ) -> None:
     """Run every rule on a stack file, and see whether pods would run."""
-    if against and format not in ("github", "markdown"):
-        raise UserError(
-            "--against goes with --format github or markdown. "
-            "Otherwise, use `poolctl cost --against`."
-        )
     file = options.stack_file(stack, config)
-    with _annotating_mistakes(file) if format == "github" else nullcontext():
+    earlier, unread = _earlier_stack(against)
+    with _annotating_errors(file) if format == "github" else nullcontext():
         spec = file.spec
-        facts = options.open_account(account, file)
+        data = options.open_account(account, file)
         findings, placements = check_stack_and_pods(
-            spec, facts, options.today(), folder=file.path.parent, paths=manifests or ()
+            spec,
+            data,
+            options.today(),
+            folder=file.path.parent,
+            paths=manifests or (),
         )
-    if stale := options.too_old(facts, spec.guardrails.account_max_age):
-        findings.append(
-            Finding("unchecked", stale, path=("guardrails", "accountMaxAge"), rule="account-age")
-        )
+    stale = options.too_old(data, spec.guardrails.account_max_age)
     result = CheckResult(
         file,
-        findings,
-        facts.source,
+        [*same_cluster(file), *findings, *filter(None, [unread, stale])],
+        data.source,
         strict,
         placements if manifests or spec.guardrails.manifests else None,
     )
-    if format in ("text", "json"):
-        print(result.text() if format == "text" else result.json())
+    if format == "text":
+        result.show(Screen())
+    elif format == "json":
+        print(result.json())
     else:
-        summary = f"{result.markdown()}\n\n### Cost a month\n\n{_cost(spec, against, facts)}\n"
+        summary = f"{result.markdown()}\n\n### Cost a month\n\n{_cost(spec, earlier, data)}\n"
         if format == "github":
-            print(*result.annotations(_repository()), result.ending(), sep="\n")
+            print(*result.annotations(), *result.ending(), sep="\n")
         _write_summary(
             summary, os.environ.get("GITHUB_STEP_SUMMARY") if format == "github" else None
         )
     raise typer.Exit(result.exit_code)
 
 
-def _repository() -> Path:
-    return Path(os.environ.get("GITHUB_WORKSPACE", "."))
+def _earlier_stack(path: Path | None) -> tuple[StackSpec | None, Finding | None]:
+    """A fault in it fails no check: this pull request may be the one that fixes it."""
+    try:
+        return StackFile(path).spec if path else None, None
+    except UserError as error:
+        return None, Finding(
+            "warn",
+            "The change is not known, so a pool removed since --against would go unreported.",
+            detail=[line.strip() for line in str(error).splitlines()],
+            fixes=["give --against the stack file from before the edit", "leave --against out"],
+            rule="earlier-file",
+            intended=True,
+        )
 
 
 @contextmanager
-def _annotating_mistakes(file: StackFile) -> Iterator[None]:
+def _annotating_errors(file: StackFile) -> Iterator[None]:
     try:
         yield
     except BadManifest as error:
-        print(
-            annotation(
-                "error", Path(error.file), _repository(), error.line, "manifest", error.problem
-            )
-        )
+        print(annotation("error", (error.file, error.line), "manifest", [error.problem]))
         raise
     except InvalidSettings as error:
-        for mistake in error.mistakes:
-            print(
-                annotation(
-                    "error",
-                    file.path,
-                    _repository(),
-                    file.line_of(mistake.path),
-                    "stack file",
-                    str(mistake),
-                )
-            )
+        for each in error.mistakes:
+            place = (str(file.path), file.line_of(each.path))
+            print(annotation("error", place, "stack file", [str(each)]))
         raise
 
 
-def _cost(spec: StackSpec, against: Path | None, facts: Account) -> str:
-    """A fault here fails no check: a pull request may be the one that mends the earlier file."""
+def _cost(spec: StackSpec, earlier: StackSpec | None, account: Account) -> str:
+    from poolctl.cost import estimate  # Only a pull request's summary needs it.
+
     try:
-        now = estimate.costs_of(spec, facts)
+        now = estimate.costs_of(spec, account)
     except UserError as error:
         return markdown_text(f"Not known. {error}")
     try:
-        return estimate.markdown(
-            now, estimate.costs_of(StackFile(against).spec, facts) if against else None
-        )
+        return estimate.markdown(now, estimate.costs_of(earlier, account) if earlier else None)
     except UserError as error:
-        return (
-            f"{estimate.markdown(now)}\n\n"
-            f"{markdown_text('The change is not known. ' + ' '.join(str(error).split()))}"
-        )
+        return f"{estimate.markdown(now)}\n\n{markdown_text(f'The change is not known. {error}')}"
 
 
 def _write_summary(summary: str, job_summary: str | None) -> None:

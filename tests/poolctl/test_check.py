@@ -5,9 +5,12 @@ import sys
 
 import pytest
 import yaml
+from markdown_it import MarkdownIt
 
 from poolctl import main, options
+from poolctl.check.other_stacks import same_cluster
 from poolctl.sandbox.cloud import Reply
+from pools.spec.stack_file import StackFile
 from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, ROOT, TODAY, bring_up, production, waiver
 
 CLEAN = (ROOT / "Pulumi.production.yaml").read_text()
@@ -34,15 +37,15 @@ def poolctl(api, tmp_path, monkeypatch, capsys):
 
 
 def save_snapshot(poolctl, tmp_path, day):
-    facts = json.loads(poolctl("account")[1])
-    (tmp_path / "account.json").write_text(json.dumps(facts | {"takenAt": f"{day}T12:00:00Z"}))
+    data = json.loads(poolctl("account")[1])
+    (tmp_path / "account.json").write_text(json.dumps(data | {"takenAt": f"{day}T12:00:00Z"}))
 
 
-def test_a_pass_names_the_source_and_date_of_its_facts(poolctl, tmp_path):
+def test_a_pass_names_the_source_and_date_of_its_data(poolctl, tmp_path):
     save_snapshot(poolctl, tmp_path, "2026-11-25")
     assert poolctl("check --account account.json") == (
         0,
-        "Passed: no findings. Facts: the snapshot account.json, 2026-11-25 12:00 UTC.\n",
+        "Passed: no findings. Account data: the snapshot account.json, 2026-11-25 12:00 UTC.\n",
         "",
     )
 
@@ -52,6 +55,65 @@ def test_a_snapshot_from_too_far_away_is_unchecked(poolctl, tmp_path, day):
     save_snapshot(poolctl, tmp_path, day)
     code, output, _ = poolctl("check --account account.json")
     assert (code, output.startswith("unchecked [account-age]")) == (2, True)
+
+
+def test_a_finding_starts_with_its_file_and_line(poolctl):
+    head, *lines = poolctl("check", TWO_GPUS)[1].split("\n\n")[0].splitlines()
+    assert head == "block [budget] Pulumi.production.yaml:13"
+    assert all(line.startswith("  ") for line in lines)
+    assert any(line.startswith("  Fix: ") for line in lines[1:])
+
+
+@pytest.mark.parametrize("format", ["text", "github", "markdown"])
+@pytest.mark.parametrize("kind", ["::error::no", "  ::stop-commands::x", "a\n::error::no", "##[error]no"])
+def test_a_manifests_kind_is_no_command_for_ci(poolctl, tmp_path, format, kind):
+    pod = {"containers": [{"name": "a", "image": "a", "resources": {"requests": {"memory": "9Ti"}}}]}
+    manifest = {"apiVersion": "example.com/v1", "kind": kind, "metadata": {"name": "a"}}
+    (tmp_path / "a.json").write_text(json.dumps(manifest | {"spec": {"template": {"spec": pod}}}))
+    _, output, errors = poolctl(f"check -f a.json --format {format}")
+    lines = [line.strip() for line in (output + errors).splitlines()]
+    assert "a.json" in output + errors
+    assert [line for line in lines if line.startswith("::") and "file=a.json" not in line] == []
+    assert "##[" not in output + errors
+
+
+IMPORT = {"importId": "fr-par/11111111-1111-4111-8111-111111111111"}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "projects", "warns"),
+    [
+        ({}, {}, (), True),
+        ({}, {"zone": "fr-par-1"}, (), True),
+        ({}, {}, ("a", "a"), True),
+        ({}, {}, ("a",), True),
+        ({}, IMPORT, (), True),
+        (IMPORT, IMPORT | {"name": "renamed"}, (), True),
+        ({}, {"name": "ci-staging"}, (), False),
+        ({}, {"zone": "nl-ams-1"}, (), False),
+        ({}, {}, ("a", "b"), False),
+        (IMPORT, {"importId": IMPORT["importId"].replace("1", "2")}, (), False),
+        ({}, {"zone": "nowhere"}, (), False),
+    ],
+    ids=str,
+)
+def test_a_copied_stack_file_that_names_the_same_cluster(tmp_path, ours, theirs, projects, warns):
+    stacks = [production(cluster=ours), production(cluster=theirs)]
+    for stack, project in zip(stacks, projects, strict=False):
+        stack["scaleway:projectId"] = project
+    for name, stack in zip(("Pulumi.a.yaml", "Pulumi.b.yaml", "draft.yaml"), [*stacks, stacks[1]], strict=True):
+        (tmp_path / name).write_text(yaml.safe_dump({"config": stack}))
+    assert [each.level for each in same_cluster(StackFile(tmp_path / "Pulumi.a.yaml"))] == ["warn"] * warns
+    assert list(same_cluster(StackFile(tmp_path / "draft.yaml"))) == []
+
+
+def test_the_advised_name_ends_the_warning(poolctl, tmp_path):
+    (copy := tmp_path / "Pulumi.staging.yaml").write_text(CLEAN)
+    code, output, _ = poolctl("check --stack staging")
+    assert (code, output.splitlines()[0]) == (0, "warn [same-cluster] Pulumi.staging.yaml:4")
+    assert "set cluster.name: ci-staging\n" in output
+    copy.write_text(CLEAN.replace("name: ci", "name: ci-staging"))
+    assert poolctl("check --stack staging --strict")[0] == 0
 
 
 def test_json(poolctl):
@@ -104,7 +166,7 @@ def test_github_puts_findings_on_their_lines_and_the_change_in_cost_in_the_summa
     assert f"| {H100} | H100-1-80G to H100-2-80G | 0.00 | +2,092.55 |" in (tmp_path / "summary.md").read_text()
 
 
-def test_github_puts_mistakes_on_their_lines_too(poolctl):
+def test_github_puts_errors_on_their_lines_too(poolctl):
     code, output, _ = poolctl("check --format github", CLEAN.replace("maxSize: 4", "maxsize: 4"))
     assert code == 2
     assert output.startswith(f"::error file=Pulumi.production.yaml,line=15,title=stack file::pools.{COMPILE}.maxsize")
@@ -122,7 +184,8 @@ def test_a_reason_stays_text(poolctl):
     command, *rest = poolctl("check --format github", stack)[1].splitlines()
     assert r"100%25 | <b>[x](y)</b>\n::error::no \x1b[31m" in command
     assert not any(line.startswith("::") for line in rest)
-    assert r"100% \| \<b\>\[x\](y)\</b\>" in poolctl("check --format markdown", stack)[1]
+    markdown = MarkdownIt().render(poolctl("check --format markdown", stack)[1])
+    assert "100% | &lt;b&gt;[x](y)&lt;/b&gt;" in markdown
     assert "\x1b" not in poolctl("check", stack)[1]
 
 
@@ -132,7 +195,7 @@ def test_a_check_from_a_snapshot_loads_neither_pulumi_nor_the_sdk(poolctl, tmp_p
     words = [sys.executable, "-X", "importtime", "-c", program, "check", "--account", "account.json"]
     result = subprocess.run(words, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
-    assert ("pydantic" in loaded, "Facts:" in result.stdout) == (True, True)
+    assert ("pydantic" in loaded, "Account data:" in result.stdout) == (True, True)
     assert not {name for name in loaded if name.startswith(("pulumi", "scaleway", "rich", "requests"))}
 
 
@@ -185,16 +248,19 @@ def test_manifests_are_relative_to_the_stack_file(poolctl, jobs, tmp_path):
 
 def test_no_pods_pass_and_manifests_that_cannot_be_read_do_not(poolctl, tmp_path):
     (tmp_path / "k8s").mkdir()
-    assert poolctl("check -f k8s")[0] == 0
+    code, output, _ = poolctl("check -f k8s")
+    assert (code, len(output.splitlines())) == (0, 1)
     (tmp_path / "k8s/bad.yaml").write_text("kind: Pod\nmetadata: {{ .Values.metadata }}")
     for line, stack in (("check -f k8s", CLEAN), ("check", production(guardrails={"manifests": ["k8s"]}))):
         code, output, _ = poolctl(f"{line} --format github", stack)
         assert (code, output.startswith("::error file=k8s/bad.yaml,line=2,")) == (2, True)
 
 
-def test_it_ends_with_the_quotas_to_ask_for(poolctl, cloud):
+def test_it_ends_with_the_quotas_to_ask_for_and_the_count(poolctl, cloud):
     cloud.quota |= {"H100-1-80G": 0, "POP2-HC-32C-64G": 2}
-    assert poolctl("check")[1].splitlines()[-3:] == [
+    *_, quotas, count = poolctl("check")[1].split("\n\n")
+    assert count.startswith("Refused: 2 blocking.")
+    assert quotas.splitlines() == [
         "Please raise these quotas of our Organization:",
         "  cp_servers_type_H100_1_80G in fr-par-2: 1 (now 0)",
         "  cp_servers_type_POP2_HC_32C_64G in fr-par-2: 4 (now 2)",

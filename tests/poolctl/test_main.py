@@ -40,6 +40,15 @@ def test_short_help_everywhere(words):
     assert result.out.startswith(f"Usage: poolctl {words}")
 
 
+def test_the_overview_gives_every_command_one_line():
+    lines = poolctl("-h").out.splitlines()
+    modules = {file.stem for file in (ROOT / "poolctl/commands").glob("[a-z]*.py")}
+    assert modules == set(main.COMMANDS)
+    for title, group in main.OVERVIEW.items():
+        start = lines.index(f"{title}:") + 1
+        assert [tuple(line.split(maxsplit=1)) for line in lines[start : start + len(group)]] == list(group.items())
+
+
 def test_a_misspelt_command_gets_a_hint():
     result = poolctl("--verbose", "chek")
     assert result.code == 2
