@@ -15,11 +15,15 @@ def printable(text: str) -> str:
     return _CI_COMMAND.sub(r"\g<0>\\", text)
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence with a leading space, or nothing when no choice is close."""
+def closest(word: str, choices: Iterable[str]) -> str | None:
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = get_close_matches(word.lower(), by_lower_case, n=1)
-    return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
+    return by_lower_case[close[0]] if close else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence with a leading space, or nothing when no choice is close."""
+    return f" Did you mean {close}?" if (close := closest(word, choices)) else ""
 
 
 def sentence(clause: str) -> str:
