@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 import yaml
 from lightkube import ALL_NS, ApiError, Client, ConfigError, KubeConfig, SingleConfig
 from lightkube.core.resource import NamespacedResource
+from lightkube.generic_resource import create_namespaced_resource
 from lightkube.operators import not_in
-from lightkube.resources import core_v1, policy_v1, resource_v1
+from lightkube.resources import apps_v1, core_v1, policy_v1, resource_v1
 
 from capacity.errors import Unavailable, UserError
 from capacity.pool_state import PoolState
@@ -25,8 +26,11 @@ from poolctl.why.view import Object, Objects
 CONTACT_SECONDS = 5
 LIST_SECONDS = 60
 PAGE_SIZE = 500
-# Without one of these, only the pods that use it go unexplained.
-OPTIONAL = (
+# Without one of these, only the answers that depend on it say less.
+OPTIONAL: tuple[Any, ...] = (
+    apps_v1.DaemonSet,
+    apps_v1.Deployment,
+    create_namespaced_resource("ray.io", "v1", "RayService", "rayservices"),
     core_v1.Namespace,
     core_v1.PersistentVolumeClaim,
     core_v1.PersistentVolume,
