@@ -30,7 +30,13 @@ class Difference:
         )
 
     def __str__(self) -> str:
-        return f"{self.key} from {_shown(self.before)} to {_shown(self.after)}"
+        before, after = self.before, self.after
+        if isinstance(before, dict) and isinstance(after, dict):  # Only the entries that differ.
+            before, after = (
+                {key: value for key, value in one.items() if other.get(key) != value}
+                for one, other in ((before, after), (after, before))
+            )
+        return f"{self.key} from {_shown(before)} to {_shown(after)}"
 
 
 def compare(fields: Iterable[Field], before: Values, after: Values) -> Iterator[Difference]:

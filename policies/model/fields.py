@@ -10,11 +10,22 @@ from typing import Any
 
 from capacity import scheduling
 from capacity.quantities import GB
-from capacity.scaleway.names import bare_id, type_name
+from capacity.scaleway.names import bare_id, family_has_gpus, type_name
 from capacity.scaleway.records import LiveCluster, Taint
 from capacity.scaleway.tags import label_from_tag, taint_from_tag
 
 Values = Mapping[str, Any]  # by stack key. A key that is absent is unknown, or left to Scaleway.
+
+# When one of these changes, NVIDIA's operator sets the node's GPUs up anew, and stops what uses
+# them. Each has the value that means the same as leaving it out.
+GPU_SETUP_LABELS = {
+    "nvidia.com/mig.config": "all-disabled",
+    "nvidia.com/device-plugin.config": "",
+    scheduling.DRA_LABEL: "false",
+    scheduling.DEVICE_PLUGIN_LABEL: "true",
+    "nvidia.com/gpu.deploy.driver": "true",
+    "nvidia.com/gpu.deploy.operands": "true",
+}
 
 
 class Effect(Enum):
@@ -78,6 +89,16 @@ def _evicts(before: Values, after: Values) -> bool:
     return any(taint.effect == "NoExecute" for taint in _node_taints(after) - _node_taints(before))
 
 
+def _gpu_setup(pool: Values) -> dict[str, str]:
+    labels = _node_labels(pool)
+    return {key: labels.get(key, unset) for key, unset in GPU_SETUP_LABELS.items()}
+
+
+def _resets_gpus(before: Values, after: Values) -> bool:
+    has_gpus = family_has_gpus(before.get("type") or "") is not False
+    return has_gpus and _gpu_setup(before) != _gpu_setup(after)
+
+
 def _window(cluster: LiveCluster) -> tuple[str, int]:
     window = cluster.auto_upgrade and cluster.auto_upgrade.maintenance_window
     return (window.day, window.start_hour) if window else ("any", 0)
@@ -86,6 +107,7 @@ def _window(cluster: LiveCluster) -> tuple[str, int]:
 FOLLOWED = "For each pool that follows it."
 BELOW_RUNNING = "If it leaves room for fewer nodes than are running."
 EVICTING = "If the nodes get a new `NoExecute` taint."
+RESETS_GPUS = "If a label for MIG, time-slicing, DRA or the GPU driver changes."
 
 CLUSTER_FIELDS = [
     Field("region", Effect.REPLACES_CLUSTER),
@@ -94,12 +116,9 @@ CLUSTER_FIELDS = [
     Field("serviceCidr", Effect.REPLACES_CLUSTER, computed=True),
     Field("serviceDnsIp", Effect.REPLACES_CLUSTER, computed=True, form=str),
     Field("importId", Effect.REPLACES_CLUSTER, input=None),
-    Field(
-        "network.importId",
-        Effect.REPLACES_CLUSTER,
-        input="privateNetworkId",
-        computed=True,
-        form=bare_id,
+    *(
+        Field(key, Effect.REPLACES_CLUSTER, input="privateNetworkId", computed=True, form=bare_id)
+        for key in ("network.id", "network.importId")
     ),
     Field(
         "type",
@@ -263,7 +282,23 @@ POOL_FIELDS = [
         meaning=_node_taints,
         only_if=_evicts,
     ),
-    Field("tags", Effect.DRAINS, EVICTING, meaning=_tag_effects, only_if=_evicts),
+    Field(
+        "labels",
+        Effect.DRAINS,
+        RESETS_GPUS,
+        declared=lambda pool, _: pool.pool_labels,
+        meaning=_node_labels,
+        only_if=_resets_gpus,
+    ),
+    Field(
+        "tags",
+        Effect.DRAINS,
+        "If a tag sets such a taint or label.",
+        meaning=_tag_effects,
+        only_if=lambda before, after: _evicts(before, after) or _resets_gpus(before, after),
+    ),
+    # The API shows it as labels.
+    Field("gpuAccess", Effect.DRAINS, input=None),
     # Without autoscaling Scaleway pins both bounds to the size. With it, the size is the
     # autoscaler's.
     Field("autoscaling", Effect.SHRINKS, BELOW_RUNNING),
@@ -287,11 +322,10 @@ POOL_FIELDS = [
         declared=lambda pool, _: pool.min_size if pool.autoscaling else None,
         computed=True,
     ),
-    Field("labels", declared=lambda pool, _: pool.pool_labels, meaning=_node_labels),
     Field("startupTaints", form=_taints, meaning=lambda pool: set(pool["startupTaints"] or [])),
     Field("securityGroupId", computed=True, form=bare_id),
     *_in_place("autohealing kubeletArgs upgradePolicy.maxSurge upgradePolicy.maxUnavailable"),
-    *_in_place("gpuAccess burstLabel protect allowDisruption importId", inputs_under=None),
+    *_in_place("burstLabel protect allowDisruption importId", inputs_under=None),
 ]
 
 # Inputs of a pool that no key sets. They can differ only for a pool that is imported.

@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from pathlib import Path
+from traceback import extract_stack
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import (
     BaseModel,
@@ -45,7 +47,7 @@ class InvalidSettings(UserError):
         self.total = total or len(mistakes)
         lines = [f"{where} has {counted(self.total, 'mistake')}:", *map(str, self.mistakes)]
         if unlisted := self.total - len(self.mistakes):
-            lines.append(f"... and {unlisted:,} more. Mend these first.")
+            lines.append(f"... and {unlisted:,} more. Fix these first.")
         super().__init__("\n  ".join(lines))
 
 
@@ -64,7 +66,25 @@ class _NotAChoice(ValueError):
         self.choices = choices
 
 
-class Settings(BaseModel):
+class _Explained(type(BaseModel)):  # type: ignore[misc]
+    """A spec that a program builds gets the stack file's messages.
+
+    With an `__init__` for that, pydantic would validate the sections of a file without its context.
+    """
+
+    def __call__(cls, /, **data: Any) -> Any:
+        try:
+            return super().__call__(**data)
+        except ValidationError as error:
+            from policies.settings.bad_spec import BadSpec  # It loads Pulumi.
+
+            line = extract_stack(limit=2)[0]
+            where = f"{cls.__name__} ({Path(line.filename).name}:{line.lineno})"
+            message = str(_invalid(cast("type[Settings]", cls), error, where))
+            raise BadSpec.from_exception_data(message, cast("Any", error.errors())) from None
+
+
+class Settings(BaseModel, metaclass=_Explained):
     model_config = ConfigDict(
         alias_generator=to_camel,
         validate_by_name=True,
@@ -81,10 +101,11 @@ class Settings(BaseModel):
             return data
         aliases = [field.alias or name for name, field in cls.model_fields.items()]
         # Python code may use the fields' own names. Files, which come with a context, may not.
-        known = {*aliases, *(cls.model_fields if info.context is None else ())}
+        names = list(cls.model_fields) if info.context is None else aliases
+        known = {*aliases, *names}
         # A key with nothing after it is what is left when its entries are commented out.
         return {
-            str(key): value if key in known else _ValidKeys(aliases)
+            str(key): value if key in known else _ValidKeys(names)
             for key, value in data.items()
             if value is not None or key not in known
         }
@@ -97,15 +118,19 @@ def validate(model: type[SettingsT], data: object, where: str, context: object =
     try:
         return model.model_validate(data, context=context or {}, by_name=False)
     except ValidationError as error:
-        # A default that follows from a wrong value is no mistake of its own.
-        errors = [
-            each
-            for each in error.errors(include_url=False)
-            if each["type"] != "default_factory_not_called"
-        ]
-        raise InvalidSettings(
-            where, [_explain(model, each) for each in errors[:MAX_MISTAKES]], len(errors)
-        ) from None
+        raise _invalid(model, error, where) from None
+
+
+def _invalid(model: type[Settings], error: ValidationError, where: str) -> InvalidSettings:
+    # A default that follows from a wrong value is no error of its own.
+    errors = [
+        each
+        for each in error.errors(include_url=False)
+        if each["type"] != "default_factory_not_called"
+    ]
+    return InvalidSettings(
+        where, [_explain(model, each) for each in errors[:MAX_MISTAKES]], len(errors)
+    )
 
 
 def one_of(value: Any, choices: Collection[str]) -> str:

@@ -5,12 +5,18 @@ from pulumi import ResourceOptions
 from pulumiverse_scaleway import network
 
 from pools.spec import ClusterSpec
-from pools.spec.network import GatewaySpec, VpcSpec
+from pools.spec.network import GatewaySpec, NetworkSpec, VpcSpec
 from pools.state.ownership import NETWORK_COMPONENT
 
 
 class Network(pulumi.ComponentResource):
+    """A child is None where the stack does not declare it."""
+
     id: pulumi.Output[str]
+    vpc: network.Vpc | None = None
+    private_network: network.PrivateNetwork | None = None
+    gateway_ip: network.PublicGatewayIp | None = None
+    gateway: network.PublicGateway | None = None
     route: network.GatewayNetwork | None  # what a pool without public IPs waits for
 
     def __init__(
@@ -19,22 +25,25 @@ class Network(pulumi.ComponentResource):
         super().__init__(NETWORK_COMPONENT, name, None, opts)
         self._cluster = cluster
         spec = cluster.network
-        private_network = network.PrivateNetwork(
+        self.id = pulumi.Output.from_input(spec.id or self._private_network(name, spec).id)
+        self.route = self._gateway(name, gateway) if (gateway := cluster.declared_gateway) else None
+        self.register_outputs({"privateNetworkId": self.id})
+
+    def _private_network(self, name: str, spec: NetworkSpec) -> network.PrivateNetwork:
+        self.private_network = network.PrivateNetwork(
             name,
-            name=spec.name or cluster.name,
-            region=cluster.region,
+            name=spec.name or self._cluster.name,
+            region=self._cluster.region,
             vpc_id=spec.vpc_id or self._vpc(name, spec.vpc or VpcSpec()).id,
             ipv4_subnet={"subnet": spec.subnet} if spec.subnet else None,
             enable_default_route_propagation=spec.default_route_propagation,
             tags=spec.tags or None,
             opts=self._options(spec.import_id),
         )
-        self.id = private_network.id
-        self.route = self._gateway(name, gateway) if (gateway := cluster.declared_gateway) else None
-        self.register_outputs({})
+        return self.private_network
 
     def _vpc(self, name: str, spec: VpcSpec) -> network.Vpc:
-        return network.Vpc(
+        self.vpc = network.Vpc(
             name,
             name=spec.name or self._cluster.name,
             region=self._cluster.region,
@@ -42,19 +51,20 @@ class Network(pulumi.ComponentResource):
             tags=spec.tags or None,
             opts=self._options(spec.import_id),
         )
+        return self.vpc
 
     def _gateway(self, name: str, spec: GatewaySpec) -> network.GatewayNetwork:
         zone = spec.zone or self._cluster.zone
         # An address of its own outlives the gateway, so that others' allow-lists stay true.
-        address = network.PublicGatewayIp(
+        self.gateway_ip = network.PublicGatewayIp(
             name, zone=zone, tags=spec.ip_tags or None, opts=self._options(spec.ip_import_id)
         )
-        gateway = network.PublicGateway(
+        self.gateway = network.PublicGateway(
             name,
             name=spec.name or self._cluster.name,
             zone=zone,
             type=spec.type,
-            ip_id=address.id,
+            ip_id=self.gateway_ip.id,
             bastion_enabled=spec.bastion,
             bastion_port=spec.bastion_port,
             enable_smtp=spec.smtp,
@@ -64,7 +74,7 @@ class Network(pulumi.ComponentResource):
         return network.GatewayNetwork(
             name,
             zone=zone,
-            gateway_id=gateway.id,
+            gateway_id=self.gateway.id,
             private_network_id=self.id,
             enable_masquerade=True,
             ipam_configs=[{"push_default_route": True}],
@@ -72,4 +82,6 @@ class Network(pulumi.ComponentResource):
         )
 
     def _options(self, import_id: str | None) -> ResourceOptions:
-        return ResourceOptions(parent=self, protect=self._cluster.protect, import_=import_id)
+        return ResourceOptions(
+            parent=self, protect=self._cluster.protect or None, import_=import_id
+        )

@@ -2,17 +2,25 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, IPvAnyAddress, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyAddress,
+    ValidationInfo,
+    field_validator,
+)
 
 from capacity.scaleway.names import check_region, region_of
+from policies.model import bounds
 from policies.settings.validation import NUMERIC, Count, Settings, Text
 from pools.spec.in_cluster import InClusterSpec
 from pools.spec.network import GatewaySpec, NetworkSpec
-from pools.spec.values import Cidr, Name, RegionalId, Version, Zone, lower_case, matching
+from pools.spec.values import Cidr, Name, RegionalId, Tags, Version, Zone, lower_case
 
 Day = Literal["any", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 Expander = Literal["priority", "least_waste", "price", "most_pods", "random"]
-Duration = Annotated[Text, matching(r"(\d+(\.\d+)?(h|m|s))+", "a duration such as 10m or 1h30m")]
+Duration = Annotated[Text, AfterValidator(bounds.DURATION.check)]
 
 
 class MaintenanceWindowSpec(Settings):
@@ -129,7 +137,7 @@ class ClusterSpec(InClusterSpec):
         "cilium", description="The network plugin."
     )
     description: Text | None = Field(None, description="Shown in the console.")
-    tags: list[Text] = Field([], description="Scaleway tags.")
+    tags: Tags = Field([], description="Scaleway tags.")
     feature_gates: list[str] = Field([], description="Feature gates that Kapsule offers.")
     admission_plugins: list[str] = Field([], description="Admission plugins that Kapsule offers.")
     apiserver_cert_sans: list[str] = Field(

@@ -1,15 +1,16 @@
 """`cluster.network` and `cluster.gateway`."""
 
 from pydantic import Field, ValidationInfo, field_validator
+from pydantic.alias_generators import to_camel
 
-from policies.settings.validation import Count, Settings, Text
-from pools.spec.values import Cidr, Name, RegionalId, ZonalId, Zone
+from policies.settings.validation import Count, Settings
+from pools.spec.values import Cidr, Name, OrOutput, RegionalId, Tags, ZonalId, Zone
 
 
 class VpcSpec(Settings):
     import_id: RegionalId | None = Field(None, description="Take over this live VPC.")
     name: Name | None = Field(None, description="The cluster's name if left out.")
-    tags: list[Text] = Field([], description="Scaleway tags.")
+    tags: Tags = Field([], description="Scaleway tags.")
     routing: bool = Field(
         True, description="Route between its Private Networks. It cannot be turned off again."
     )
@@ -18,7 +19,7 @@ class VpcSpec(Settings):
 class NetworkSpec(Settings):
     import_id: RegionalId | None = Field(None, description="Take over this live Private Network.")
     name: Name | None = Field(None, description="The cluster's name if left out.")
-    tags: list[Text] = Field([], description="Scaleway tags.")
+    tags: Tags = Field([], description="Scaleway tags.")
     subnet: Cidr | None = Field(
         None, description="The IPv4 range. Scaleway picks a /22 if left out."
     )
@@ -26,9 +27,22 @@ class NetworkSpec(Settings):
         None, description="Take default routes from the rest of the VPC."
     )
     vpc: VpcSpec | None = Field(None, description="The VPC that this stack declares.")
-    vpc_id: RegionalId | None = Field(
+    vpc_id: OrOutput[RegionalId] | None = Field(
         None, description="In place of vpc: a VPC to use without owning it."
     )
+    id: OrOutput[RegionalId] | None = Field(
+        None, description="In place of all the above: a Private Network to use without owning it."
+    )
+
+    @field_validator("id")
+    @classmethod
+    def _stands_alone(cls, id: str, info: ValidationInfo) -> str:
+        if others := [to_camel(key) for key, value in info.data.items() if value not in (None, [])]:
+            raise ValueError(
+                "names a network that the stack does not own, "
+                f"so it cannot go with {', '.join(others)}. Keep one or the other"
+            )
+        return id
 
     @field_validator("vpc_id")
     @classmethod
@@ -49,8 +63,8 @@ class GatewaySpec(Settings):
     name: Name | None = Field(None, description="The cluster's name if left out.")
     type: str = Field("VPC-GW-S", description="The gateway's size.")
     zone: Zone | None = Field(None, description="The cluster's zone if left out.")
-    tags: list[Text] = Field([], description="Scaleway tags.")
-    ip_tags: list[Text] = Field([], description="Scaleway tags of its IP address.")
+    tags: Tags = Field([], description="Scaleway tags.")
+    ip_tags: Tags = Field([], description="Scaleway tags of its IP address.")
     bastion: bool = Field(False, description="Run the SSH bastion.")
     bastion_port: Count | None = Field(None, description="The bastion's port.")
     smtp: bool = Field(False, description="Let mail out.")

@@ -11,13 +11,16 @@ from capacity.pools import Pool
 from capacity.scaleway.names import bare_id, type_name
 from capacity.scaleway.records import Taint
 from capacity.scheduling import BURST_TAINT, DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU_TAINT
+from policies.model import bounds
 from policies.settings.validation import NUMERIC, Count, Settings, Text
 from pools.spec.cluster import ClusterSpec
 from pools.spec.kinds import KINDS, KindName, burst_kind_for
 from pools.spec.values import (
     LabelKey,
     LabelValue,
+    OrOutput,
     RegionalId,
+    Tags,
     Version,
     ZonalId,
     Zone,
@@ -80,14 +83,18 @@ class PoolSpec(Settings):
     gpu_access: Annotated[Literal["device-plugin", "dra"], BeforeValidator(lower_case)] = Field(
         "device-plugin", description="How pods ask for a GPU. GPU kinds only."
     )
-    root_volume_gb: Annotated[int, Field(ge=20, le=10_000), NUMERIC] = Field(
+    root_volume_gb: Annotated[
+        int, Field(ge=bounds.MIN_ROOT_VOLUME_GB, le=bounds.MAX_ROOT_VOLUME_GB), NUMERIC
+    ] = Field(
         default_factory=lambda data: ROOT_VOLUME_GB["gpu" if _is_gpu(data) else "cpu"],
         description="The root disk's size: 200 for GPU kinds, else 100.",
     )
     root_volume_type: Literal["sbs_5k", "sbs_15k", "l_ssd", "b_ssd"] = Field(
         "sbs_5k", description="The root disk's type. New pools cannot have b_ssd."
     )
-    labels: dict[LabelKey, LabelValue] = Field({}, description="Further node labels.")
+    labels: OrOutput[dict[LabelKey, OrOutput[LabelValue]]] = Field(
+        {}, description="Further node labels."
+    )
     burst_label: bool = Field(
         True, description="Label the nodes kapsule-pools/burst=true, except on platform."
     )
@@ -114,17 +121,21 @@ class PoolSpec(Settings):
         default_factory=UpgradePolicySpec, description="The pace of upgrades."
     )
     public_ip_disabled: bool | None = Field(None, description="The cluster's setting if left out.")
-    tags: list[Text] = Field(
+    tags: Tags = Field(
         [], description="Scaleway tags. Until 2027-02-28, some also set labels and taints."
     )
     kubelet_args: dict[str, Text] = Field({}, description="Kubelet arguments that Kapsule offers.")
-    placement_group_id: ZonalId | None = Field(None, description="An existing placement group.")
-    security_group_id: ZonalId | None = Field(None, description="An existing security group.")
+    placement_group_id: OrOutput[ZonalId] | None = Field(
+        None, description="An existing placement group."
+    )
+    security_group_id: OrOutput[ZonalId] | None = Field(
+        None, description="An existing security group."
+    )
 
     @field_validator("type", mode="before")
     @classmethod
     def _suits_the_kind(cls, value: Any, info: ValidationInfo) -> Any:
-        if "kind" not in info.data:  # That mistake is reported already.
+        if "kind" not in info.data:  # That error is reported already.
             return value or ""
         name, kind = info.data["kind"], KINDS[info.data["kind"]]
         if value is None:

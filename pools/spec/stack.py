@@ -18,7 +18,7 @@ from policies.settings.guardrails import Guardrails, Workload
 from policies.settings.validation import Settings, Text, validate
 from pools.spec.cluster import ClusterSpec
 from pools.spec.pool import PoolSpec
-from pools.spec.values import matching
+from pools.spec.values import matching, outputs_in
 
 MAX_POOLS = 1000
 
@@ -39,7 +39,7 @@ class StackSpec(Settings):
 
     @classmethod
     def from_sections(cls, sections: Mapping[str, Any], where: str = "The stack config") -> Self:
-        # The context comes from the raw values, so that a mistake in one section hides none in
+        # The context comes from the raw values, so that an error in one section hides none in
         # another.
         context = {
             name: sections[name]
@@ -84,6 +84,8 @@ class StackSpec(Settings):
         )
         groups_of = _groups_by_pool(groups)
         for name, pool in pools.items():
+            if list(outputs_in([pool.labels, pool.tags])):
+                continue  # It is validated again once they have resolved.
             claimed = [
                 key.removeprefix(GROUP_PREFIX)
                 for key in pool.node_labels

@@ -1,16 +1,40 @@
 """The kinds of value that several sections share."""
 
 import re
+from collections.abc import Callable, Iterator
 from ipaddress import ip_network
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WrapValidator
 
 from capacity.scaleway.names import REGION_PATTERN, ZONES, check_zone, region_of
-from capacity.scaleway.tags import LABEL_NAME
-from policies.settings.validation import Text
+from policies.model import bounds
+from policies.settings.validation import Settings, Text
 
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# Stands for an Output that a preview cannot know. It is a valid label value, and no valid id.
+NOT_KNOWN = "not-known-until-up"
+
+T = TypeVar("T")
+
+
+def is_output(value: object) -> bool:
+    """By its methods, because specs are read without loading Pulumi."""
+    return hasattr(type(value), "apply") and hasattr(type(value), "is_known")
+
+
+def outputs_in(value: object) -> Iterator[Any]:
+    if is_output(value):
+        yield value
+    elif isinstance(value, Settings | dict | list):
+        for item in value if isinstance(value, list) else dict(value).values():
+            yield from outputs_in(item)
+
+
+def _unless_output(value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    is_from_a_program = info.context is None
+    is_pending = is_output(value) or value == NOT_KNOWN
+    return value if is_from_a_program and is_pending else validate(value)
 
 
 def matching(pattern: str, demand: str) -> AfterValidator:
@@ -93,13 +117,9 @@ Version = Annotated[str, BeforeValidator(_version, str)]
 RegionalId = Annotated[str, AfterValidator(_regional_id)]
 ZonalId = Annotated[str, AfterValidator(_zonal_id)]
 Cidr = Annotated[str, AfterValidator(_cidr)]
-LabelKey = Annotated[
-    Text,
-    matching(
-        rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{LABEL_NAME}",
-        "a Kubernetes key such as example.com/team",
-    ),
-]
-LabelValue = Annotated[
-    Text, matching(f"({LABEL_NAME})?", "up to 63 letters, digits and . _ - between them")
-]
+LabelKey = Annotated[Text, AfterValidator(bounds.LABEL_KEY.check)]
+LabelValue = Annotated[Text, AfterValidator(bounds.LABEL_VALUE.check)]
+
+# A program may give these as Pulumi Outputs. The components validate the value once it is there.
+OrOutput = Annotated[T, WrapValidator(_unless_output)]
+Tags = OrOutput[list[OrOutput[Text]]]
