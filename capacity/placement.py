@@ -1,52 +1,88 @@
 """Whether a pod could run on a node, and if not, why."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from math import ceil
 from typing import Literal
 
-from capacity.nodes import NodeTemplate
-from capacity.pods import Pod, Requirement, Term
-from capacity.quantities import gibibytes
+from capacity.nodes import Amounts, NodeTemplate
+from capacity.pods import HOSTNAME, Pod, Requirement, Term
+from capacity.quantities import GB, gibibytes
 from capacity.scaleway.records import InstanceType
-from capacity.scheduling import GPU, GROUP_PREFIX, POOL_LABEL, repels
+from capacity.scheduling import GPU, repels
+from capacity.selectors import mismatch
 from capacity.text import counted
 
-KEEP_A_NODE = "set the pool's minSize to 1"
+KEEP_A_NODE = ("minSize", 1)
 UTILIZATION_THRESHOLD = 0.5  # the autoscaler's default
+CLAIMS = "claimed GPUs"  # counted like a resource
+DISK = "ephemeral-storage"
 
-Kind = Literal[
-    "label", "taint", "resource", "port", "priority", "claim", "volume", "queue", "spec", "pool"
+ReasonKind = Literal[
+    "label",
+    "topology",
+    "taint",
+    "resource",
+    "port",
+    "priority",
+    "claim",
+    "pool",
+    # These hold on any node.
+    "spec",
+    "queue",
+    "volume",
 ]
+# A claim's name, and the terms of which a node must meet one to reach its volume.
+VolumePlace = tuple[str, tuple[Term, ...]]
 
 
 @dataclass(frozen=True)
 class Reason:
-    kind: Kind
+    kind: ReasonKind
     key: str  # the label, taint or resource that it is about
     text: str  # reads on from the pod: "needs 2 GPUs, and L40S-1-48G has 1"
     fix: str  # an instruction, in lower case and with no full stop
     certain: bool = True  # False is "cannot tell"
     assumed: bool = False  # the node is big enough, but for the assumed reserve
     after_boot: bool = False  # a node that is up may have the label
+    at_most: str = ""  # of the resource, as a manifest would have it
     alternatives: tuple[str, ...] = ()  # other fixes, the best first
+    pool_edit: tuple[str, int] | None = None  # a key of the pool, and a value that fixes it
 
     def __str__(self) -> str:
         return self.text
 
 
-def why_not(pod: Pod, node: NodeTemplate) -> list[Reason]:
+def why_not(pod: Pod, node: NodeTemplate, volumes: Iterable[VolumePlace] = ()) -> list[Reason]:
     """Every reason why the pod would not get such a node. Empty when it would."""
+    is_too_low = node.from_zero and low_priority(pod, node)
     return [
         *_unmet(pod.selector, node),
-        *_unmet_affinity(pod, node),
+        *_unmet_affinity(pod.affinity, node),
+        *_missing_topology(pod, node),
+        *_unreachable(volumes, node),
         *_untolerated(pod, node),
         *_unmet_requests(pod, node),
+        *_taken_ports(pod, node),
         *_unserved_claims(pod, node),
+        *([is_too_low] if is_too_low else []),
         *_unreadable(pod),
     ]
+
+
+def rules_out(reasons: Iterable[Reason]) -> bool:
+    return any(reason.certain for reason in reasons)
+
+
+def low_priority(pod: Pod, node: NodeTemplate) -> Reason | None:
+    """Why no such node is added for the pod. It can still run on one that another pod woke."""
+    cutoff = node.priority_cutoff
+    if pod.priority is None or pod.priority >= cutoff:
+        return None
+    text = f"has priority {pod.priority}, and the autoscaler adds no node for a pod below {cutoff}"
+    fix = f"give it a PriorityClass with value: {cutoff} or more"
+    return Reason("priority", "", text, fix, certain=False)
 
 
 def with_daemons(node: NodeTemplate, daemons: Mapping[str, Pod]) -> NodeTemplate:
@@ -54,26 +90,33 @@ def with_daemons(node: NodeTemplate, daemons: Mapping[str, Pod]) -> NodeTemplate
     up = replace(node, from_zero=False)
     for name, pod in daemons.items():
         if not why_not(pod, up):
-            up = up.less(dict(pod.requests, pods=Decimal(1)))
-            up = replace(up, daemons={**up.daemons, name: pod})
+            up = replace(up.less(needs(pod)), daemons={**up.daemons, name: pod})
     return replace(up, from_zero=node.from_zero)
 
 
-def rules_out(reasons: Iterable[Reason]) -> bool:
-    return any(reason.certain for reason in reasons)
+def needs(pod: Pod) -> dict[str, Decimal]:
+    """All that the pod takes from a node."""
+    claims = {CLAIMS: Decimal(pod.claimed_gpus)} if pod.claimed_gpus else {}
+    return dict(pod.requests) | {"pods": Decimal(1)} | claims
+
+
+def offers(node: NodeTemplate) -> Amounts:
+    return {**node.allocatable, CLAIMS: None if node.dra_gpus is None else Decimal(node.dra_gpus)}
 
 
 def pods_per_node(pod: Pod, node: NodeTemplate) -> int | None:
     """How many such pods one node holds. None where the node's size is not known."""
-    counts = []
-    for resource, amount in (*pod.requests, ("pods", Decimal(1))):
-        if (offered := node.allocatable.get(resource, Decimal())) is None:
+    return pods_within(pod, offers(node))
+
+
+def pods_within(pod: Pod, free: Amounts) -> int | None:
+    """On a node that has that much left."""
+    is_alone = pod.host_ports or any(each.key == HOSTNAME for each in pod.apart)
+    counts = [1] if is_alone else []
+    for resource, amount in needs(pod).items():
+        if (left := free.get(resource, Decimal())) is None:
             return None
-        counts.append(int(offered / amount))
-    if pod.claimed_gpus:
-        if node.dra_gpus is None:
-            return None
-        counts.append(node.dra_gpus // pod.claimed_gpus)
+        counts.append(int(left / amount))
     return min(counts)
 
 
@@ -94,160 +137,61 @@ def is_busy(node: NodeTemplate, pods: Sequence[Pod], threshold: float | None) ->
 
 
 def preference(pod: Pod, type: InstanceType) -> tuple[bool, float]:
-    """Sorts the cheapest first, but a GPU that the pod would not use last: it is scarce, and others wait for it."""
+    """Sorts the cheapest first, but a GPU that the pod would not use last: others wait for it."""
     return (type.gpus > 0 and not pod.gpus, type.hourly_price)
 
 
-class NodeIndex:
-    """Narrows many nodes down by a pod's selector, so that a thousand pods need not each try a thousand pools."""
-
-    def __init__(self, nodes: Sequence[NodeTemplate]) -> None:
-        self.nodes = nodes
-        self._by_label: dict[str, dict[str | None, list[int]]] = {}
-
-    def candidates(self, pod: Pod) -> Sequence[NodeTemplate]:
-        """In their given order. `why_not` rules out every node that is left out."""
-        required = [*pod.selector, *(pod.affinity[0] if len(pod.affinity) == 1 else ())]
-        narrowed = [
-            self._with(key, values)
-            for key, operator, values in required
-            if operator == "In" and values
-        ]
-        return (
-            [self.nodes[position] for position in min(narrowed, key=len)]
-            if narrowed
-            else self.nodes
-        )
-
-    def _with(self, key: str, values: Iterable[str]) -> list[int]:
-        if key not in self._by_label:
-            self._by_label[key] = defaultdict(list)
-            for position, node in enumerate(self.nodes):
-                if (
-                    key in node.labels
-                    or node.maybe_labels.fullmatch(key)
-                    or _comes_after_boot(key, node)
-                ):
-                    self._by_label[key][node.labels.get(key)].append(position)
-        return sorted(
-            position for value in {*values, None} for position in self._by_label[key].get(value, ())
-        )
-
-
 def _unmet(term: Term, node: NodeTemplate) -> list[Reason]:
-    return [reason for requirement in term if (reason := _mismatch(requirement, node))]
+    return [
+        Reason(
+            "label",
+            requirement.key,
+            f"selects {requirement}, and {found.fact}",
+            found.fixes[0],
+            found.certain,
+            after_boot=found.after_boot,
+            alternatives=found.fixes[1:],
+            pool_edit=KEEP_A_NODE if found.after_boot else None,
+        )
+        for requirement in term
+        if (found := mismatch(requirement, node))
+    ]
 
 
-def _unmet_affinity(pod: Pod, node: NodeTemplate) -> list[Reason]:
+def _unmet_affinity(terms: tuple[Term, ...], node: NodeTemplate) -> list[Reason]:
     """The reasons of the term that comes closest."""
-    if not pod.affinity:
-        return [
-            Reason(
-                "label",
-                "",
-                "has a node affinity whose terms are all empty",
-                "remove the node affinity",
-            )
-        ]
-    if len(pod.affinity) == 1:
-        return _unmet(pod.affinity[0], node)
+    if not terms:
+        text = "has a node affinity whose terms are all empty"
+        return [Reason("label", "", text, "remove the node affinity")]
+    if len(terms) == 1:
+        return _unmet(terms[0], node)
     return min(
-        (_unmet(term, node) for term in pod.affinity),
+        (_unmet(term, node) for term in terms),
         key=lambda reasons: (rules_out(reasons), len(reasons)),
     )
 
 
-def _mismatch(requirement: Requirement, node: NodeTemplate) -> Reason | None:
-    key = requirement.key
-    if key not in node.labels and _comes_after_boot(key, node):
-        return _mismatch_after_boot(requirement, node)
-    if key not in node.labels and node.maybe_labels.fullmatch(key):
-        return _label_reason(requirement, "the node may or may not have that label", certain=False)
-    if key not in node.labels:
-        fix = f"remove that selector, or add the label {key} to the pool"
-        if key.startswith(GROUP_PREFIX):
-            fix = (
-                "remove that selector, "
-                f"or list the pool under groups.{key.removeprefix(GROUP_PREFIX)}"
+def _missing_topology(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
+    """Spread and pod affinity need their key on the node. Anti-affinity does not."""
+    spread = ("must spread over", "set whenUnsatisfiable: ScheduleAnyway for")
+    beside = ("has a pod affinity by", "remove the required pod affinity by")
+    uses = [*((each.key, *spread) for each in pod.spread), *((key, *beside) for key in pod.beside)]
+    for key, use, fix in uses:
+        if found := mismatch(Requirement(key, "Exists"), node):
+            other = f"set topologyKey: {HOSTNAME} in place of {key}"
+            text = f"{use} {key}, and {found.fact}"
+            yield Reason(
+                "topology", key, text, f"{fix} {key}", found.certain, alternatives=(other,)
             )
-        return (
-            None
-            if _meets(requirement, None)
-            else _label_reason(requirement, "the node has no such label", fix)
-        )
-    value = node.labels[key]
-    if requirement.operator in ("Exists", "DoesNotExist"):
-        return (
-            None
-            if _meets(requirement, "")
-            else _label_reason(requirement, "the node has that label")
-        )
-    if requirement.values is None:
-        return Reason(
-            "label",
-            key,
-            f"selects {key} by a value that is not known yet",
-            "give a plain value",
-            False,
-        )
-    if value is None:
-        fix = f"select {POOL_LABEL}={node.pool} in its place"
-        return _label_reason(
-            requirement, "a new node's value for that is not known", fix, certain=False
-        )
-    if _meets(requirement, value):
-        return None
-    return _label_reason(requirement, f"the node has {key}={value}", f"select {key}={value}")
 
 
-def _mismatch_after_boot(requirement: Requirement, node: NodeTemplate) -> Reason | None:
-    key, value = requirement.key, node.boot_labels.get(requirement.key)
-    by_name = f"select {POOL_LABEL}={node.pool} in its place"
-    # The operator appends to a GPU's product name when the GPU is shared or split.
-    is_variant = any(wanted.startswith(f"{value}-") for wanted in requirement.values or ())
-    is_known = value is not None and requirement.values is not None and not is_variant
-    if is_known and not _meets(requirement, value):
-        return _label_reason(requirement, f"the node gets {key}={value}", by_name)
-    if node.from_zero and not _meets(requirement, None):
-        fact = (
-            "a node gets that label only after it boots, "
-            "so the autoscaler would not wake the empty pool"
-        )
-        return replace(
-            _label_reason(requirement, fact, f"{by_name}, or {KEEP_A_NODE}"), after_boot=True
-        )
-    if is_known:
-        return None
-    return _label_reason(
-        requirement, "whether the node gets that label after it boots is not known", certain=False
-    )
-
-
-def _comes_after_boot(key: str, node: NodeTemplate) -> bool:
-    return key in node.boot_labels or bool(node.maybe_boot_labels.fullmatch(key))
-
-
-def _meets(requirement: Requirement, value: str | None) -> bool:
-    """`value` is None where the node lacks the label."""
-    _, operator, values = requirement
-    if operator in ("Exists", "DoesNotExist"):
-        return (value is not None) == (operator == "Exists")
-    if operator in ("In", "NotIn"):
-        return (value in (values or ())) == (operator == "In")
-    numbers = [
-        int(text)
-        for text in (value, *(values or ()))
-        if text and re.fullmatch(r"[-+]?\d{1,18}", text)
-    ]
-    if len(numbers) != 2 or len(values or ()) != 1:
-        return False
-    return {"Gt": numbers[0] > numbers[1], "Lt": numbers[0] < numbers[1]}.get(operator, False)
-
-
-def _label_reason(
-    requirement: Requirement, fact: str, fix: str = "change that selector", certain: bool = True
-) -> Reason:
-    return Reason("label", requirement.key, f"selects {requirement}, and {fact}", fix, certain)
+def _unreachable(volumes: Iterable[VolumePlace], node: NodeTemplate) -> Iterator[Reason]:
+    for claim, terms in volumes:
+        for reason in _unmet_affinity(terms, node):
+            text = f"mounts {claim}, whose volume {reason}"
+            zone = node.labels.get("topology.kubernetes.io/zone")
+            fix = f"give {claim} a volume in {zone}" if zone else "select a pool in its zone"
+            yield Reason("topology", reason.key, text, fix, reason.certain)
 
 
 def _untolerated(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
@@ -264,88 +208,94 @@ def _untolerated(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
 def _unmet_requests(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
     for resource, amount in pod.requests:
         if amount > (node.allocatable.get(resource) or 0):
-            yield from _too_little(resource, amount, node)
+            yield _too_little(resource, amount, node)
+    if node.allocatable.get("pods") == 0:
+        pods = node.capacity.get("pods")
+        text = f"needs a place, and DaemonSets take all {pods} that the node has for pods"
+        yield Reason("resource", "pods", text, f"raise kubeletArgs.maxPods of pool {node.pool}")
 
 
-def _too_little(resource: str, amount: Decimal, node: NodeTemplate) -> Iterator[Reason]:
-    def reason(fact: str, fix: str) -> Reason:
-        return Reason(
-            "resource", resource, f"needs {_amount_of(resource, amount)}, and {fact}", fix
-        )
+def _too_little(resource: str, amount: Decimal, node: NodeTemplate) -> Reason:
+    def reason(fact: str, fix: str = f"remove the request for {resource}") -> Reason:
+        text = f"needs {_amount_of(resource, amount)}, and {fact}"
+        return Reason("resource", resource, text, fix)
 
     offered, capacity = node.allocatable.get(resource), node.capacity.get(resource)
     if resource not in node.allocatable and node.maybe_boot_resources.fullmatch(resource):
         if node.from_zero:
-            fact = (
-                "a node can get that resource only after it boots, "
-                "so the autoscaler would not wake the empty pool"
-            )
-            yield reason(fact, f"remove that request, or {KEEP_A_NODE} and run its device plugin")
-        else:
-            fact = "only a device plugin on the node can offer that"
-            yield replace(reason(fact, "check that such a plugin runs there"), certain=False)
-    elif resource == GPU and resource not in node.allocatable and node.dra_gpus:
-        yield reason(
-            "the pool offers its GPUs through DRA alone", "ask for the GPU with a resource claim"
+            fact = "a node can get that only after it boots, so the empty pool would not wake"
+            return replace(reason(fact), pool_edit=KEEP_A_NODE)
+        fix = f"check that such a plugin runs on pool {node.pool}"
+        return replace(reason("only a device plugin can offer that", fix), certain=False)
+    if resource == GPU and resource not in node.allocatable and node.dra_gpus:
+        fix = "ask for the GPU with a resource claim"
+        return reason("the pool offers its GPUs through DRA alone", fix)
+    if resource not in node.allocatable:
+        return reason(f"{node.type} has none")
+    if offered is None or capacity is None:
+        fix = f"check that a node of pool {node.pool} has that much"
+        return replace(reason(f"what {node.type} has of it is not known", fix), certain=False)
+    fact = f"{node.type} has {_number(resource, capacity)}"
+    if offered < capacity:
+        kept = _kept(resource, capacity - offered, node)
+        fact = (
+            f"{node.type} leaves pods {_number(resource, offered)} "
+            f"({_number(resource, capacity)} less {kept})"
         )
-    elif resource not in node.allocatable:
-        yield reason(f"{node.type} has none", "remove that request, or use a type that has it")
-    elif offered is None or capacity is None:
-        yield replace(
-            reason(f"what {node.type} has of it is not known", "check that it is enough"),
-            certain=False,
-        )
-    else:
-        fact = f"{node.type} has {_number(resource, capacity)}"
-        if offered < capacity:
-            less = (
-                f"{_number(resource, capacity)} less a reserve of "
-                f"{_number(resource, capacity - offered)}"
-            )
-            fact = f"{node.type} leaves pods {_number(resource, offered)} ({less})"
-        more = (
-            "raise the pool's rootVolumeGb"
-            if resource == "ephemeral-storage"
-            else "use a bigger type"
-        )
-        fix = f"ask for at most {_request(resource, offered)}, or {more}"
-        yield replace(reason(fact, fix), assumed=amount <= offered + node.assumed.get(resource, 0))
+    if not offered:
+        return reason(fact)
+    at_most, disk = _quantity(resource, offered), ceil(amount / offered * capacity / GB)
+    return replace(
+        reason(fact, f"request at most {resource}: {at_most}"),
+        assumed=amount <= offered + node.assumed.get(resource, 0),
+        at_most=at_most,
+        pool_edit=("rootVolumeGb", disk) if resource == DISK else None,
+    )
+
+
+def _kept(resource: str, amount: Decimal, node: NodeTemplate) -> str:
+    """DaemonSets are named once they take more than the reserve has for them."""
+    takers = {name: dict(pod.requests).get(resource, 0) for name, pod in node.daemons.items()}
+    names = sorted(filter(takers.get, takers), key=takers.__getitem__, reverse=True)
+    if not names or node.assumed.get(resource):
+        return f"a reserve of {_number(resource, amount)}"
+    others = f" and {counted(len(names) - 1, 'other')}" if names[1:] else ""
+    system = " and the system" if sum(takers.values()) < amount else ""
+    return f"{_number(resource, amount)} for DaemonSet {names[0]}{others}{system}"
+
+
+def _taken_ports(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
+    for port in pod.host_ports:
+        for name, daemon in node.daemons.items():
+            if any(map(port.clashes_with, daemon.host_ports)):
+                text = f"needs host port {port.port}, which DaemonSet {name} has on every node"
+                yield Reason(
+                    "port", str(port.port), text, f"use a host port other than {port.port}"
+                )
 
 
 def _unserved_claims(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
     def reason(fact: str, fix: str, certain: bool = True) -> Reason:
-        return Reason(
-            "claim",
-            GPU,
-            f"claims {counted(pod.claimed_gpus, 'GPU')} through DRA, and {fact}",
-            fix,
-            certain,
-        )
+        text = f"claims {counted(pod.claimed_gpus, 'GPU')} through DRA, and {fact}"
+        return Reason("claim", GPU, text, fix, certain)
 
     if not pod.claimed_gpus:
         return
+    by_request = f"request {GPU}: {pod.claimed_gpus} in place of the claim"
     if node.dra_gpus == 0:
-        yield reason(
-            "no DRA driver offers any on this pool",
-            f"use a pool with gpuAccess: dra, or ask for {GPU}",
-        )
+        other = "select a pool with gpuAccess: dra and minSize: 1"
+        found = reason("no DRA driver offers any on this pool", by_request)
+        yield replace(found, alternatives=(other,))
         return
     if node.dra_gpus is None:
-        yield reason(
-            "whether a DRA driver runs on this pool is not known",
-            "check that one does",
-            certain=False,
-        )
+        fix = f"check that one runs on pool {node.pool}"
+        yield reason("whether a DRA driver runs on this pool is not known", fix, certain=False)
     elif pod.claimed_gpus > node.dra_gpus:
-        yield reason(
-            f"{node.type} has {node.dra_gpus}",
-            f"claim at most {node.dra_gpus}, or use a bigger type",
-        )
+        yield reason(f"{node.type} has {node.dra_gpus}", f"claim at most {node.dra_gpus}")
     if node.from_zero:
-        yield reason(
-            "the autoscaler cannot wake an empty pool for a claim",
-            f"{KEEP_A_NODE}, or ask for {GPU}",
-        )
+        fix = by_request if GPU in node.allocatable else ""
+        found = reason("the autoscaler cannot wake an empty pool for a claim", fix)
+        yield replace(found, pool_edit=KEEP_A_NODE)
 
 
 def _unreadable(pod: Pod) -> Iterator[Reason]:
@@ -354,17 +304,12 @@ def _unreadable(pod: Pod) -> Iterator[Reason]:
         yield Reason("spec", request, text, "write it with a unit such as Mi, Gi, G or m")
     # Unknown tolerations matter only on a tainted node.
     for part in sorted(pod.unknown - {"tolerations"}):
-        yield Reason(
-            "spec",
-            part,
-            f"has a value in its {part} that is not known yet",
-            "give a plain value",
-            False,
-        )
+        text = f"has a value in its {part} that is not known yet"
+        yield Reason("spec", part, text, f"give a plain value in its {part}", certain=False)
 
 
 def _is_bytes(resource: str) -> bool:
-    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    return resource in ("memory", DISK) or resource.startswith("hugepages-")
 
 
 def _number(resource: str, amount: Decimal) -> str:
@@ -378,12 +323,8 @@ def _amount_of(resource: str, amount: Decimal) -> str:
     return f"{number} of {resource}"
 
 
-def _request(resource: str, amount: Decimal) -> str:
+def _quantity(resource: str, amount: Decimal) -> str:
     """As a manifest would have it, rounded down."""
     if not _is_bytes(resource):
-        return f"{resource}: {amount.normalize():f}"
-    return (
-        f"{resource}: {amount // 2**30}Gi"
-        if amount >= 10 * 2**30
-        else f"{resource}: {amount // 2**20}Mi"
-    )
+        return f"{amount.normalize():f}"
+    return f"{amount // 2**30}Gi" if amount >= 10 * 2**30 else f"{amount // 2**20}Mi"

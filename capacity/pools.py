@@ -1,7 +1,7 @@
 """A Kapsule pool, whether a stack file, a Pulumi resource or the API describes it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from capacity import scheduling
@@ -43,6 +43,13 @@ class Pool:
     @property
     def is_parked(self) -> bool:
         return self.max_nodes == 0
+
+    @property
+    def by_size(self) -> "Pool":
+        """For a job that is known by its size alone, and asks for GPUs as the pool offers them."""
+        how = (scheduling.DRA_LABEL, scheduling.DEVICE_PLUGIN_LABEL)
+        labels = {key: value for key, value in self.node_labels.items() if key not in how}
+        return replace(self, labels=labels, tags=())
 
     @staticmethod
     def of_live(live: LivePool) -> "Pool":

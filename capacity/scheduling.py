@@ -11,6 +11,8 @@ DRA_LABEL = "nvidia.com/dra-kubelet-plugin"  # "true" runs NVIDIA's DRA driver o
 # "false" keeps NVIDIA's device plugin off it.
 DEVICE_PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin"
 
+CUTOFF_KEY = "autoscaler.expendablePodsPriorityCutoff"  # no node is added for a pod below it
+
 GPU = "nvidia.com/gpu"
 # The one taint that NVIDIA's operator and DRA driver tolerate as they come.
 GPU_TAINT = Taint(key=GPU, value="present", effect="NoSchedule")

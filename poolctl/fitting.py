@@ -1,7 +1,7 @@
 """The cheapest place for a job now: a declared pool, or else a type that a new pool could have."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from capacity.account import Account
@@ -83,7 +83,5 @@ def _try_pool(
 
 
 def _shortfalls(job: Pod, pool: Pool, type: InstanceType, stack: StackSpec) -> list[str]:
-    # Only its size is known, so the job is taken to ask for GPUs in the way that the pool offers
-    # them.
-    node = node_template(replace(pool, labels={}, tags=()), type, stack.guardrails.reserve)
+    node = node_template(pool.by_size, type, stack.guardrails.reserve)
     return [f"the job {reason}" for reason in why_not(job, node)]

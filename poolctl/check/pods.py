@@ -1,15 +1,30 @@
 """The table of pods: where each one can run, and which pool the autoscaler would wake for it."""
 
+from collections import Counter
 from collections.abc import Sequence
 
-from capacity.text import printable
-from policies.model.pods.advice import pool_names
-from policies.model.pods.destinations import Destination
-from policies.model.pods.placements import Placement
+from capacity.candidates import CandidatePool
+from capacity.text import counted, printable
+from policies.model.pods.placements import Placement, Survey, pool_names
 from poolctl.markup import markdown_table
 
 HEADER = ("Pod", "Where", "Can run on", "Wakes", ">EUR an hour")
+PLACED, NO_POOL, NOT_READ = "placed", "with no pool", "not understood"
 MAX_MARKDOWN_ROWS = 500  # GitHub drops a job's summary that is over 1 MiB.
+
+
+def tally(survey: Survey) -> str:
+    """What was placed, and what was not understood. Empty where nothing runs pods."""
+    counts = Counter(map(_outcome, survey.placements)) + Counter({NOT_READ: len(survey.unread)})
+    parts = [f"{counts[each]:,} {each}" for each in (NO_POOL, NOT_READ) if counts[each]]
+    placed = f"{counted(counts[PLACED], 'pod template')} placed"
+    return f"{', '.join([placed, *parts])}." if counts else ""
+
+
+def _outcome(placement: Placement) -> str:
+    if placement.pod.unread or (placement.may_fit and not placement.fits):
+        return NOT_READ
+    return PLACED if placement.fits else NO_POOL
 
 
 def text_table(placements: Sequence[Placement]) -> str:
@@ -40,7 +55,7 @@ def document(placement: Placement) -> dict[str, object]:
         "name": pod.name,
         "file": pod.manifest.file,
         "line": pod.line,
-        "pools": [attempt.destination.name for attempt in placement.fits],
+        "pools": [attempt.name for attempt in placement.fits],
     }
 
 
@@ -58,7 +73,7 @@ def _pools(placement: Placement) -> str:
     return "; ".join(filter(None, [pool_names(placement.fits), perhaps])) or "none"
 
 
-def _price(woken: Sequence[Destination]) -> str:
+def _price(woken: Sequence[CandidatePool]) -> str:
     prices = sorted(
         each.type.hourly_price for each in woken if each.type and each.type.hourly_price
     )

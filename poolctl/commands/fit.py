@@ -49,18 +49,18 @@ def command(
             "as in `poolctl fit --memory 60G`."
         )
     file = options.stack_file(stack, config)
-    facts = trusted_account(account, file)
-    fits = try_pools(job, file.spec, facts)
+    data = trusted_account(account, file)
+    fits = try_pools(job, file.spec, data)
     best = next((fit for fit in fits if not fit.reasons), None)
-    other = None if best else cheapest_type(job, file.spec, facts)
+    other = None if best else cheapest_type(job, file.spec, data)
     if format == "json":
         print(
-            json.dumps(_document(best, fits, other, file.spec) | {"source": facts.source}, indent=2)
+            json.dumps(_document(best, fits, other, file.spec) | {"source": data.source}, indent=2)
         )
     else:
         _show(best, fits, other, file.spec, screen := Screen())
         screen.line()
-        screen.line((f"Facts: {facts.source}.", "dim"))
+        screen.line((f"Account data: {data.source}.", "dim"))
     raise typer.Exit(0 if best else 1)
 
 
@@ -79,10 +79,10 @@ def _show(
     screen: Screen,
 ) -> None:
     zone = stack.cluster.zone
-    is_held = any(not fit.misfits and fit.hourly for fit in fits)
+    has_room = any(not fit.misfits and fit.hourly for fit in fits)
     none = (
         "No declared pool that holds the job can run it now"
-        if is_held
+        if has_room
         else "No declared pool holds the job"
     )
     if best:

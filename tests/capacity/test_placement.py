@@ -6,11 +6,12 @@ import pytest
 import yaml
 
 from capacity.nodes import Reserve, node_template
-from capacity.placement import NodeIndex, pods_per_node, rules_out, why_not, with_daemons
+from capacity.placement import pods_per_node, rules_out, why_not, with_daemons
 from capacity.pods import Pod
 from capacity.pools import Pool
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU, GPU_TAINT
+from capacity.selectors import NodeIndex
 
 GI = 2**30
 CPU = InstanceType(name="POP2-HC-32C-64G", cpus=32, memory=64 * GI, hourly_price=1)
@@ -164,7 +165,7 @@ def test_every_reason_is_given_with_its_fix():
     assert [(reason.text, reason.fix, reason.assumed) for reason in why_not(pod, node(taints=[GPU_TAINT]))] == [
         (
             "selects team=ml, and the node has no such label",
-            "remove that selector, or add the label team to the pool",
+            "remove the selector team=ml",
             False,
         ),
         (
@@ -174,10 +175,10 @@ def test_every_reason_is_given_with_its_fix():
         ),
         (
             "needs 60 GiB of memory, and POP2-HC-32C-64G leaves pods 54.4 GiB (64 GiB less a reserve of 9.6 GiB)",
-            "ask for at most memory: 54Gi, or use a bigger type",
+            "request at most memory: 54Gi",
             True,
         ),
-        ("needs 1 GPU, and POP2-HC-32C-64G has none", "remove that request, or use a type that has it", False),
+        ("needs 1 GPU, and POP2-HC-32C-64G has none", f"remove the request for {GPU}", False),
     ]
 
 

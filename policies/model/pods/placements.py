@@ -1,171 +1,207 @@
-"""For each declared pod: the pools that can run it, the one that the autoscaler would wake, or the nearest."""
+"""For each declared pod: the pools that can run it, and the one that the autoscaler would wake."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from difflib import get_close_matches
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from capacity.candidates import Attempt, CandidatePool
 from capacity.groups import rank_pools
-from capacity.manifests.declared import DeclaredPod, declared_pods
-from capacity.nearest import distance
-from capacity.placement import NodeIndex, Reason, rules_out
+from capacity.manifests.declared import Declared, DeclaredPod, declared_pods, unread_objects
+from capacity.nearest import Advice, nearest
+from capacity.placement import Reason, VolumePlace, with_daemons
 from capacity.pods import Pod
-from capacity.scheduling import POOL_LABEL
-from capacity.values import items, text
+from capacity.selectors import NodeIndex
+from capacity.text import listed
+from capacity.values import dig, each, items, text
+from policies.findings import Finding, Level
 from policies.model.context import Context
 from policies.model.plan import ClusterPlan
-from policies.model.pods.destinations import Destination, live_destinations, planned_destinations
+from policies.model.pods.pools import live_pools, planned_pools
+
+MAX_NAMES = 6
 
 
-class Attempt(NamedTuple):
-    destination: Destination
-    pod: Pod  # the variant that comes closest
-    reasons: list[Reason]
+class _Question(NamedTuple):
+    """All that bears on where a pod can run. Pods that are alike in it share one answer."""
+
+    variants: tuple[Pod, ...]
+    reasons: tuple[Reason, ...]
+    volumes: tuple[VolumePlace, ...]
+    daemon: str
+
+    def put_to(self, pool: CandidatePool) -> Attempt:
+        """For the variant that comes closest."""
+        attempts = [pool.attempt(pod, self.volumes, self.daemon) for pod in self.variants]
+        best = min(attempts, key=lambda attempt: (attempt.fails, len(attempt.reasons)))
+        return best._replace(reasons=best.reasons + self.reasons)
+
+
+class Answer:
+    """One question, put to some pools."""
+
+    def __init__(self, question: _Question, pools: dict[str, CandidatePool], index: NodeIndex):
+        self._question, self._pools = question, pools
+        pod, *others = question.variants
+        # A pool that the pod does not select can still count for its spread.
+        nodes = index.nodes if others or pod.spread else index.candidates(pod)
+        self.attempts = [question.put_to(pools[node.pool]) for node in nodes]
+        self.fits = [attempt for attempt in self.attempts if attempt.fits]
+        self.may_fit = [one for one in self.attempts if not one.fits and not one.fails]
+
+    @cached_property
+    def everywhere(self) -> list[Attempt]:
+        """With the pools that its selector rules out, which `attempts` may lack."""
+        return list(map(self._question.put_to, self._pools.values()))
+
+    @cached_property
+    def nearest(self) -> Advice:
+        return nearest(self.everywhere)
 
 
 class Placer:
-    """Tries pods on some pools. Pods that the scheduler cannot tell apart share one answer."""
-
-    def __init__(self, destinations: Sequence[Destination]) -> None:
-        self.destinations = {each.name: each for each in destinations}
-        self._index = NodeIndex([each.node for each in self.destinations.values()])
-        self._answers: dict[object, list[Attempt]] = {}
-
-    def attempts(self, pod: DeclaredPod, *, everywhere: bool = False) -> list[Attempt]:
-        """In the pools' order.
-
-        Without `everywhere`, pools that its selector rules out may be left out.
-        """
-        key = (pod.variants, pod.reasons, pod.template.per_node, everywhere)
-        if (attempts := self._answers.get(key)) is None:
-            nodes = (
-                self._index.nodes
-                if everywhere or pod.variants[1:]
-                else self._index.candidates(pod.variants[0])
-            )
-            attempts = self._answers[key] = [
-                _attempt(pod, self.destinations[node.pool]) for node in nodes
-            ]
-        return attempts
+    def __init__(self, pools: Iterable[CandidatePool], daemons: dict[str, Pod]) -> None:
+        by_name = {
+            pool.name: replace(pool, node=with_daemons(pool.node, daemons)) for pool in pools
+        }
+        index = NodeIndex([pool.node for pool in by_name.values()])
+        self.pools = by_name
+        self.answer = cache(lambda question: Answer(question, by_name, index))
 
 
 class ClusterPools:
-    def __init__(self, context: Context, cluster: ClusterPlan) -> None:
-        self._context, self.cluster = context, cluster
-        self.planned = Placer(planned_destinations(context, cluster))
+    """One cluster's pools, with the DaemonSets among its manifests on their nodes."""
+
+    def __init__(self, context: Context, cluster: ClusterPlan, pods: Sequence[DeclaredPod]) -> None:
+        self.cluster, self._context = cluster, context
+        daemons = (pod for pod in pods if pod.template.per_node and not pod.reasons)
+        self.daemons = {_daemon_name(pod): pod for pod in daemons}
+        self._placers: dict[tuple[bool, bool], Placer] = {}
+
+    def place(self, pod: DeclaredPod, *, live: bool = False, bare: bool = False) -> "Placement":
+        """Among the pools after the edit, or the `live` ones. `bare` leaves the DaemonSets out."""
+        daemon = _daemon_name(pod) if pod.template.per_node else ""
+        # Neither a second copy of a DaemonSet nor one of its own pods competes with it.
+        is_copy = bool(daemon) and self.daemons.get(daemon) is not pod
+        placer = self._placer(live, bare or is_copy or "DaemonSet" in owners(pod, "kind"))
+        volumes = tuple((one.claim, one.affinity) for one in pod.volumes if one.affinity != ((),))
+        question = _Question(pod.variants, pod.reasons, volumes, daemon)
+        return Placement(pod, self, placer.answer(question))
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self._context.live_pools(self.cluster))
 
     @cached_property
-    def live(self) -> Placer | None:
-        """None while the cluster has no pool."""
-        destinations = live_destinations(self._context, self.cluster)
-        return Placer(destinations) if destinations else None
-
-    @cached_property
-    def ranks(self) -> dict[str, int] | None:
-        """None where the expander does not follow the stack's ranking."""
-        expander = self.cluster.setting("autoscaler.expander")
-        if not self.cluster.setting("inCluster") or expander not in (None, "priority"):
-            return None
-        prices = {name: each.price for name, each in self.planned.destinations.items()}
+    def ranks(self) -> dict[str, int]:
+        """The stack's ranking, which the autoscaler follows if `is_ranked`."""
+        prices = {name: pool.price for name, pool in self._placer(False, False).pools.items()}
         return rank_pools(prices, self._context.plan.groups)
+
+    @cached_property
+    def is_ranked(self) -> bool:
+        follows = self.cluster.setting("autoscaler.expander") in (None, "priority")
+        return follows and bool(self.cluster.setting("inCluster"))
+
+    def _placer(self, live: bool, bare: bool) -> Placer:
+        if (live, bare) not in self._placers:
+            pools = (live_pools if live else planned_pools)(self._context, self.cluster)
+            daemons = {} if bare else {name: pod.variants[0] for name, pod in self.daemons.items()}
+            self._placers[live, bare] = Placer(pools, daemons)
+        return self._placers[live, bare]
 
 
 @dataclass(frozen=True, eq=False)
 class Placement:
     pod: DeclaredPod
     pools: ClusterPools
-    fits: list[Attempt]
-    may_fit: list[Attempt]
+    answer: Answer
 
     @property
-    def woken(self) -> list[Destination]:
-        """The autoscaler wakes one of these when no node has room.
+    def fits(self) -> list[Attempt]:
+        return self.answer.fits
 
-        It never does for a DaemonSet.
-        """
-        growing = [each.destination for each in self.fits if each.destination.can_grow]
+    @property
+    def may_fit(self) -> list[Attempt]:
+        return self.answer.may_fit
+
+    @property
+    def in_order(self) -> list[Attempt]:
+        """The pools that fit, as the stack ranks them."""
+        return sorted(self.fits, key=lambda attempt: self.pools.ranks[attempt.name])
+
+    @property
+    def woken(self) -> list[CandidatePool]:
+        """The autoscaler wakes one of these when no node has room. It never does for a DaemonSet."""
+        growing = [attempt.candidate for attempt in self.fits if attempt.wakes]
         if self.pod.template.per_node or not growing:
             return []
-        if (ranks := self.pools.ranks) is None:
+        if not self.pools.is_ranked:
             return growing
-        best = min(ranks[each.name] for each in growing)
-        return [each for each in growing if ranks[each.name] == best]
+        best = min(self.pools.ranks[pool.name] for pool in growing)
+        return [pool for pool in growing if self.pools.ranks[pool.name] == best]
 
-    def on(self, placer: Placer) -> "Placement":
-        """The same pod, among other pools."""
-        return _place(self.pod, self.pools, placer)
-
-    def by_nearness(self) -> list[Attempt]:
-        """Every pool, and first the one that the pod was most likely meant for."""
-        required = [
-            each
-            for pod in self.pod.variants
-            for term in (pod.selector, *pod.affinity)
-            for each in term
-        ]
-        wanted = [
-            name
-            for key, operator, names in required
-            if (key, operator) == (POOL_LABEL, "In")
-            for name in names or ()
-        ]
-        names = self.pools.planned.destinations
-        meant = {each for name in wanted for each in _like(name, names)}
-
-        def nearness(attempt: Attempt) -> tuple[float, ...]:
-            destination, pod, reasons = attempt
-            return (
-                destination.name not in meant,
-                *distance(pod, destination.node, reasons),
-                destination.price,
-            )
-
-        return sorted(self.pools.planned.attempts(self.pod, everywhere=True), key=nearness)
+    @property
+    def before(self) -> "Placement | None":
+        """On the live pools, for a pod that only the stack's edit is to answer for."""
+        is_guarded = self.pod.manifest.guarded and self.pools.is_live
+        return self.pools.place(self.pod, live=True) if is_guarded else None
 
 
-def placements(context: Context) -> list[Placement]:
+class Survey(NamedTuple):
+    placements: Sequence[Placement] = ()
+    unread: Sequence[Declared] = ()  # objects that plainly run pods, and gave none
+
+
+def survey(context: Context) -> Survey:
     """Worked out once for a context. Raises `Unavailable`."""
-    if not context.placements:
-        found = []
-        for cluster, manifests in context.plan.manifests.items():
-            plugins = list(map(text, items(cluster.setting("admissionPlugins"))))
-            if pods := list(declared_pods(manifests, plugins)):
-                pools = ClusterPools(context, cluster)
-                found += [_place(pod, pools, pools.planned) for pod in pods]
-        context.placements.extend(found)
-    return context.placements
+    return context.once(_survey)
 
 
-def _like(name: str, names: Collection[str]) -> list[str]:
-    """The pool of that name, or else those that it may be a misspelling or a short form of."""
-    if name in names:
-        return [name]
-    return get_close_matches(name, names, n=1, cutoff=0.8) or [
-        each for each in names if name in each
-    ]
+def _survey(context: Context) -> Survey:
+    placements: list[Placement] = []
+    unread: list[Declared] = []
+    for cluster, manifests in context.plan.manifests.items():
+        plugins = list(map(text, items(cluster.setting("admissionPlugins"))))
+        pods = list(declared_pods(manifests, plugins))
+        placements += map(ClusterPools(context, cluster, pods).place, pods)
+        unread += unread_objects(manifests)
+    context.placements.extend(placements)
+    return Survey(placements, unread)
 
 
-def _place(pod: DeclaredPod, pools: ClusterPools, placer: Placer) -> Placement:
-    attempts = placer.attempts(pod)
-    fits = [each for each in attempts if not each.reasons]
-    return Placement(
-        pod,
-        pools,
-        fits,
-        [each for each in attempts if each.reasons and not rules_out(each.reasons)],
+def about(
+    subject: Declared, level: Level, effect: str, advice: Advice, pre_existing: bool = False
+) -> Finding:
+    """`effect` reads on from the subject's title."""
+    manifest = subject.manifest
+    return Finding(
+        level,
+        f"{subject.title} {effect}.",
+        detail=advice.detail,
+        fixes=advice.fixes,
+        pre_existing=pre_existing,
+        urn=manifest.urn,
+        place=(manifest.file, subject.line) if manifest.file else None,
+        workload=subject.names,
     )
 
 
-def _attempt(pod: DeclaredPod, destination: Destination) -> Attempt:
-    attempts = [
-        Attempt(
-            destination,
-            variant,
-            [*destination.why_not(variant, per_node=pod.template.per_node), *pod.reasons],
-        )
-        for variant in pod.variants
-    ]
-    if len(attempts) == 1:
-        return attempts[0]
-    return min(attempts, key=lambda attempt: (rules_out(attempt.reasons), len(attempt.reasons)))
+def doubted(finding: Finding, doubt: str) -> Finding:
+    """Only what is certain blocks."""
+    if not doubt or finding.level != "block":
+        return finding
+    return replace(finding.noting(f"This check cannot tell for sure: {doubt}."), level="warn")
+
+
+def pool_names(attempts: Iterable[Attempt]) -> str:
+    return listed(list(dict.fromkeys(attempt.name for attempt in attempts)), MAX_NAMES)
+
+
+def owners(pod: DeclaredPod, key: str) -> list[str]:
+    """Of an object that was read from a cluster."""
+    return list(map(text, each(dig(pod.manifest.object, "metadata", "ownerReferences"), key)))
+
+
+def _daemon_name(pod: DeclaredPod) -> str:
+    return f"{pod.namespace}/{pod.name}"

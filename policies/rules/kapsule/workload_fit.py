@@ -1,16 +1,20 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
+from capacity.availability import lasting_obstacles
 from capacity.errors import Unavailable
 from capacity.nodes import NodeTemplate
-from capacity.placement import pods_per_node, preference, why_not
+from capacity.placement import Reason, pods_per_node, preference, why_not
 from capacity.pools import Pool
-from capacity.scheduling import GROUP_PREFIX
+from capacity.scheduling import GPU, GROUP_PREFIX
 from capacity.text import counted
 from policies.findings import Example, Finding, Level, rule, unavailable
-from policies.model.context import Context, not_known
+from policies.model.context import Context
 from policies.model.plan import PoolPlan
 from policies.settings.guardrails import Workload
+
+PoolT = TypeVar("PoolT", bound=Pool)
 
 EXAMPLE = Example(
     refused="workloads: {full-rebuild: {pool: ci-compile-cpu, memory: 60G}}",
@@ -34,7 +38,8 @@ def workload_fit(context: Context) -> Iterator[Finding]:
         for label in pool.labels:
             if label.startswith(GROUP_PREFIX):
                 targets.setdefault(label.removeprefix(GROUP_PREFIX), []).append(pool)
-    targets |= {name: [] for name in plan.dropped} | {pool.name: [pool] for pool in plan.pools}
+    targets |= {name: [] for name in plan.dropped}
+    targets |= {name: [pool] for pool in plan.pools for name in (pool.lasting_name, pool.name)}
     for name, workload in plan.workloads.items():
         pools = [
             pool
@@ -50,100 +55,114 @@ def workload_fit(context: Context) -> Iterator[Finding]:
 def _check(
     context: Context, name: str, workload: Workload, pools: list[PoolPlan]
 ) -> Iterator[Finding]:
-    is_pool = any(pool.name == workload.pool for pool in pools)
-    target = f"{'pool' if is_pool else 'group'} {workload.pool}"
+    is_pool = any(workload.pool in (pool.name, pool.lasting_name) for pool in pools)
+    target, place = f"{'pool' if is_pool else 'group'} {workload.pool}", f"workloads.{name}"
 
-    def finding(level: Level, message: str, *keys: str) -> Finding:
-        urn = pools[0].urn if is_pool else None
+    def finding(
+        level: Level, effect: str, detail: list[str], fixes: list[str], *keys: str
+    ) -> Finding:
         return Finding(
             level,
-            f"Workload {name} {message}",
+            f"Workload {name} {effect}.",
             workload.pool,
+            detail=detail,
+            fixes=fixes,
             path=("workloads", name, *keys),
-            urn=urn,
+            urn=pools[0].urn if is_pool else None,
         )
 
     if not pools and context.plan.whole:
-        gone = "every pool of its group" if workload.pool in context.plan.groups else "its pool"
-        message = (
-            f"has nowhere to run: {gone} {workload.pool} is dropped or parked. Move or remove it."
-        )
-        yield finding("warn", message, "pool")
-    if unknown := [pool for pool in pools if pool.unknown]:
-        yield from (
-            pool.finding("unchecked", not_known(f"pool {pool.name}", pool.unknown))
-            for pool in unknown
-        )
-    if not pools or unknown or any(pool.is_external for pool in pools):
+        gone = "Every pool of its group" if workload.pool in context.plan.groups else "Its pool"
+        fixes = [*_other_pool(context, place, workload), f"remove {place}"]
+        detail = [f"{gone} {workload.pool} is dropped or parked."]
+        yield finding("warn", "has nowhere to run", detail, fixes, "pool")
+    yield from (pool.not_known() for pool in pools if pool.unknown)
+    if not pools or any(pool.unknown or pool.is_external for pool in pools):
         return
     misfits = {pool: lacking for pool in pools if (lacking := _lacking(context, workload, pool))}
-    reasons = "; ".join(
-        ("it " if is_pool else f"on {pool.name} it ") + lacking for pool, lacking in misfits.items()
-    )
+    detail = [f"{pool.name}: it {each}." for pool, lacking in misfits.items() for each in lacking]
+    less = [_less(place, lacking) for lacking in misfits.values()][:1]
     fitting = [pool for pool in pools if pool not in misfits]
     if not fitting:
+        moves = _other_pool(context, place, workload) or _new_pool(context, workload, pools[0].zone)
+        effect = f"does not fit {target}, and its pods would stay Pending"
         # The cloud does not know workloads. Only a waiver shows that this one was there before.
         was_waived = context.guardrails.waiver("workload-fit", workload.pool, (name,)) is not None
-        message = (
-            f"does not fit {target}: {reasons}. "
-            "Its pods would stay Pending, and no node would start."
+        is_old = was_waived or any(_only_live_thresholds(context, workload, pool) for pool in pools)
+        yield replace(
+            finding("block", effect, detail, [*moves, *less]),
+            pre_existing=is_old and all(map(context.pre_existing, pools)),
         )
-        refusal = finding("block", f"{message} {_cure(context, workload, pools[0].zone)}")
-        yield replace(refusal, pre_existing=was_waived and all(map(context.pre_existing, pools)))
         return
     if misfits:
-        message = f"fits only {', '.join(pool.name for pool in fitting)} in {target}: {reasons}."
-        yield finding("warn", f"{message} Lower its request to use the whole group.", "pool")
+        fixes = [*less, f"set {place}.pool: {fitting[0].name}"]
+        yield finding("warn", f"fits only some pools of {target}", detail, fixes, "pool")
     if (room := _room(context, workload, fitting)) is not None and workload.replicas > room:
+        nodes = counted(sum(pool.max_nodes for pool in fitting), "node")
         yield finding(
             "warn",
-            f"has {workload.replicas:,} replicas, and {target} holds at most {room:,} of them, on "
-            f"{counted(sum(pool.max_nodes for pool in fitting), 'node')}. The rest would stay "
-            f"Pending. Lower its replicas to {room}, or give it more nodes.",
+            f"would leave {workload.replicas - room:,} of its pods Pending",
+            [f"It has {workload.replicas:,} replicas, and {target} holds {room:,}, on {nodes}."],
+            [f"set {place}.replicas: {room}", f"give {target} more nodes"],
             "replicas",
         )
 
 
 def _node(context: Context, pool: Pool) -> NodeTemplate:
-    """A workload is known by its size alone, so the labels that say how a pool offers its GPUs are left out."""
-    return context.node(replace(pool, labels={}, tags=()))
+    return context.node(pool.by_size)
 
 
-def _lacking(context: Context, workload: Workload, pool: Pool) -> str:
+def _lacking(context: Context, workload: Workload, pool: Pool) -> list[Reason]:
     """Empty when it fits."""
     reasons = why_not(workload.pod, _node(context, pool)) if context.instance_type(pool) else []
-    return "; and ".join(str(reason) for reason in reasons if reason.certain)
+    return [reason for reason in reasons if reason.certain]
+
+
+def _only_live_thresholds(context: Context, workload: Workload, pool: PoolPlan) -> bool:
+    """It fits but for an `evictionHard` that is live already, so it may have been there before."""
+    live = context.live_pool(pool)
+    is_live = live and live.kubelet_args.get("evictionHard") == pool.kubelet_args.get(
+        "evictionHard"
+    )
+    return bool(is_live) and not _lacking(context, workload, replace(pool, kubelet_args={}))
+
+
+def _less(place: str, lacking: list[Reason]) -> str:
+    edits = (f"{place}.{each.key.replace(GPU, 'gpus')}: {each.at_most or 0}" for each in lacking)
+    return f"set {' and '.join(edits)}"
 
 
 def _room(context: Context, workload: Workload, pools: list[PoolPlan]) -> int | None:
     """None where that is not known. The DRA rules count the pods of a shared claim."""
-    room = 0
-    for pool in pools:
-        if workload.shared_claim:
-            return None
-        if not (per_node := pods_per_node(workload.pod, _node(context, pool))):
-            return None
-        room += per_node * pool.max_nodes
-    return room
+    sizes = [pods_per_node(workload.pod, _node(context, pool)) for pool in pools]
+    if workload.shared_claim or not all(sizes):
+        return None
+    return sum((size or 0) * pool.max_nodes for size, pool in zip(sizes, pools, strict=True))
 
 
-def _cure(context: Context, workload: Workload, zone: str) -> str:
-    def best(pools: list[Pool]) -> str | None:
-        fitting = [
-            (preference(workload.pod, type), pool.name)
-            for pool in pools
-            if (type := context.instance_type(pool)) and not _lacking(context, workload, pool)
-            if not type.end_of_service and context.supply(pool).quota != 0
-        ]
-        return min(fitting)[1] if fitting else None
-
+def _other_pool(context: Context, place: str, workload: Workload) -> list[str]:
     declared = context.plan.one_pool_of_each_type
-    if name := best([pool for pool in declared if pool.dra or not workload.shared_claim]):
-        return f"Move it to pool {name}, or lower its request."
+    pools = [
+        pool for pool in declared if not pool.unknown and (pool.dra or not workload.shared_claim)
+    ]
+    return [f"set {place}.pool: {pool.lasting_name}" for pool in _best(context, workload, pools)]
+
+
+def _new_pool(context: Context, workload: Workload, zone: str) -> list[str]:
     new = (
         Pool(name=type, type=type, zone=zone, min_nodes=0, max_nodes=1)
         for type in context.account.catalog(zone)
     )
-    if name := best([pool for pool in new if context.supply(pool).quota]):
-        return f"Give it a pool of {name}, or lower its request."
-    return "Lower its request."
+    best = _best(context, workload, [pool for pool in new if context.supply(pool).quota])
+    return [f"move it to a new pool of type: {pool.type}" for pool in best]
+
+
+def _best(context: Context, workload: Workload, pools: Sequence[PoolT]) -> list[PoolT]:
+    """The one to prefer of those that can run it, or none."""
+    fitting = {
+        pool: (preference(workload.pod, type), pool.name)
+        for pool in pools
+        if (type := context.instance_type(pool)) and not _lacking(context, workload, pool)
+        if not lasting_obstacles(pool, context.account)
+    }
+    return sorted(fitting, key=fitting.__getitem__)[:1]

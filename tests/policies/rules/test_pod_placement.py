@@ -90,7 +90,7 @@ def place(api, tmp_path):
         sections = edited(production(**edits), {"guardrails": {"manifests": [file.name]}} if guarded else {})
         stack, paths = StackSpec.from_sections(sections), [] if guarded else [file]
         findings, place.placements = check_stack_and_pods(stack, LiveAccount(), TODAY, owned, tmp_path, paths)
-        place.pools = [each.destination.name for each in place.placements[0].fits] if place.placements else None
+        place.pools = [each.name for each in place.placements[0].fits] if place.placements else None
         found = [finding for finding in findings if finding.rule == "pod-placement"]
         place.said = " ".join(finding.message for finding in found)
         return [finding.level for finding in found]
@@ -157,11 +157,11 @@ def test_a_train_job_takes_its_place_from_its_runtime(place):
 @pytest.mark.parametrize(
     ("objects", "edits", "said"),
     [
-        ([job(spec(COMPILE, BURST, {"memory": "60Gi"}))], {}, f"move it to pool {HIGH_MEMORY}, which has room"),
+        ([job(spec(COMPILE, BURST, {"memory": "60Gi"}))], {}, f"memory: 54Gi. Or: select {POOL_LABEL}={HIGH_MEMORY}."),
         ([job(spec("ci-compile-cp", BURST))], {}, f"select {POOL_LABEL}={COMPILE}."),
-        ([job(spec(limits=ONE_GPU))], {}, f"nearest pool is {L40S}, where it does not tolerate"),
+        ([job(spec(limits=ONE_GPU))], {}, f"{L40S}: it does not tolerate"),
         ([job(spec(None, GPU, {"nvidia.com/mig-1g.10gb": 1}))], {}, "only after it boots"),
-        ([job(spec(L40S, GPU, ONE_GPU))], {"pools": {L40S: PARKED}}, "the pool is parked"),
+        ([job(spec(L40S, GPU, ONE_GPU))], {"pools": {L40S: PARKED}}, "it is parked"),
         (
             [job(spec(H100, GPU, ONE_GPU))],
             {"pools": {H100: {"type": "H100-SXM-2-80G"}}},
@@ -207,19 +207,19 @@ def test_a_pod_with_no_pool_blocks(place, objects, edits, said):
         ([job(claiming())], DRA_STACK, "ResourceClaimTemplate gpu, which is not among the manifests"),
         ([job(claiming()), claim(device_class="big-gpu")], DRA_STACK, "class big-gpu"),
         ([job(spec({"kubernetes.io/os": "windows"}), "DaemonSet")], {}, "would make no pod"),
-        ([job(spec(COMPILE, BURST, {"cpu": 16}), parallelism=5)], {}, f"5 such pods at once, and {COMPILE} can hold 4"),
-        ([pytorch(spec(L40S, GPU, ONE_GPU), workers=1)], {}, "2 such pods at once"),
-        ([job(spec(None, {"operator": "Exists"}))], {}, "can wake a node of H100-1-80G"),
+        ([job(spec(COMPILE, BURST, {"cpu": 16}), parallelism=5)], {}, f"5 pods at once, and {COMPILE} can hold 4"),
+        ([pytorch(spec(L40S, GPU, ONE_GPU), workers=1)], {}, "needs 2 pods at once"),
+        ([job(spec(None, {"operator": "Exists"}))], {}, "A node of H100-1-80G costs"),
         (
             [job(spec(COMPILE, BURST), activeDeadlineSeconds=7200)],
             {},
-            "may run for 2 hours, and the autoscaler can evict",
+            "may run for 2 hours. The autoscaler can evict",
         ),
         ([job(spec({"kapsule-pools/burst": True}, BURST))], {}, "quote it"),
         (
             [job(spec({"group.kapsule-pools/train": "true"}, GPU, ONE_GPU | {"cpu": 12}))],
             {"groups": {"train": [H100, L40S]}},
-            f"only some members of the group train, so it cannot fall back on {L40S}",
+            f"only some pools of the group train. It cannot fall back on {L40S}",
         ),
     ],
 )
@@ -322,7 +322,7 @@ def test_a_compute_domains_channel_may_be_on_no_node(place):
 
 def test_the_nearest_pool_is_the_one_that_a_short_name_stands_for(place):
     assert place(job(spec("h100", GPU, ONE_GPU))) == ["block"]
-    assert f"The nearest pool is {H100}," in place.said
+    assert f"Fix: select {POOL_LABEL}={H100}." in place.said
 
 
 def test_an_operators_own_settings_are_placed_and_only_warn(place):
@@ -344,7 +344,7 @@ def test_a_long_job_that_fills_half_of_its_node_is_not_evicted(place):
 
 def test_the_nearest_pool_is_the_one_whose_node_gets_the_label_after_boot(place):
     assert place(job(spec({"nvidia.com/gpu.product": "NVIDIA-H100-PCIe"}, GPU, ONE_GPU))) == ["block"]
-    assert f"The nearest pool is {H100}," in place.said
+    assert f"{H100}: it selects" in place.said
 
 
 def container(**fields):
@@ -361,9 +361,9 @@ def container(**fields):
         (job(container(resources={"limit": ONE_GPU})), "Write limits."),
         (job(container(resources={"requests": ONE_GPU})), "put it under limits."),
         (job(spec(None, GPU, {"nvidia.com/gpu": 0.5})), "ask for a whole number."),
-        (job(spec(None, GPU, {"nvidia.com/gpus": 1})), "write nvidia.com/gpu if you meant that"),
-        (job(spec({"k8s.scaleway.com/pool_name": "platform"})), f"write {POOL_LABEL} if you meant that"),
-        (job(spec({"group.kapsule-pools/serving": "true"})), "list the pool under groups.serving"),
+        (job(spec(None, GPU, {"nvidia.com/gpus": 1})), "Fix: write nvidia.com/gpu in place of"),
+        (job(spec({"k8s.scaleway.com/pool_name": "platform"})), f"Fix: write {POOL_LABEL} in place of"),
+        (job(spec({"group.kapsule-pools/serving": "true"})), "list platform under groups.serving"),
     ],
 )
 def test_a_slip_is_named(place, manifest, words):
