@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from capacity.quantities import parse_quantity
+from capacity.quantities import quantity
 from capacity.scaleway.records import Taint
 from capacity.scheduling import GPU
 from capacity.values import count, dig, entries, is_unknown, items
@@ -139,7 +139,6 @@ class _SpecReader:
 
     def __init__(self) -> None:
         self._unknown: set[Part] = set()
-        self._invalid: list[str] = []
 
     def pod(self, spec: Spec, labels: Spec) -> Pod:
         return Pod(
@@ -157,7 +156,6 @@ class _SpecReader:
             beside=tuple(key for key, _ in _pod_terms(spec, "podAffinity")),
             host_ports=tuple(_host_ports(spec)),
             unknown=frozenset(self._unknown),
-            invalid=tuple(dict.fromkeys(self._invalid)),
         )
 
     def _selector(self, spec: Spec) -> Iterator[Requirement]:
@@ -251,10 +249,8 @@ class _SpecReader:
             if (text := _text(amount)) is None or not _text(name):
                 self._unknown.add("resources")
                 continue
-            try:
-                amounts[str(name)] = parse_quantity(text or "0")
-            except ValueError:
-                self._invalid.append(f"{name}: {text}")
+            # What is no quantity is left out here, and told with the API server's refusals.
+            amounts[str(name)] = quantity(text) or Decimal()
         return amounts
 
     def _map(self, value: Any, part: Part) -> Spec:

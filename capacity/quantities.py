@@ -28,6 +28,23 @@ def parse_quantity(text: str) -> Decimal:
     return Decimal(number).scaleb(power)
 
 
+def quantity(value: object) -> Decimal | None:
+    """Of any value in a manifest. None where it is missing, or is no quantity."""
+    try:
+        return parse_quantity(str(value)) if isinstance(value, str | int | float) else None
+    except ValueError:
+        return None
+
+
+def as_quantity(resource: str, amount: Decimal) -> str:
+    """Exactly, as a manifest would write it."""
+    if resource in ("memory", "ephemeral-storage") and amount:
+        for unit, size in (("Gi", GIB), ("Mi", 2**20), ("G", GB), ("M", 10**6)):
+            if (number := amount / size) == number.to_integral_value():
+                return f"{number.normalize():f}{unit}"
+    return f"{amount.normalize():f}"
+
+
 def parse_memory(text: str) -> int:
     """Bytes. `60G` and `60GB` are decimal; `60Gi` and `60GiB` are binary."""
     match = _MEMORY.fullmatch(text.strip())

@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
-from capacity.manifests.admission import Admission
+from capacity.manifests import unread
+from capacity.manifests.admission import Admission, Admitted
 from capacity.manifests.claims import Claimed, Claims
 from capacity.manifests.demand import PodDemand
-from capacity.manifests.kinds import kind_of
+from capacity.manifests.kinds import OTHER, kind_of
 from capacity.manifests.objects import Manifest, Objects, file_name
+from capacity.manifests.queues import Queued, Queues, pod_group
 from capacity.manifests.references import References
+from capacity.manifests.refusals import Fields, refusal
 from capacity.manifests.template import PodTemplate
 from capacity.manifests.volumes import Volume, Volumes
 from capacity.placement import Reason
 from capacity.pods import Pod
-from capacity.values import Path, dig, dotted, entries, text
+from capacity.values import Path, count, dig, entries, text
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,58 +85,126 @@ class DeclaredPod(Declared):
     @property
     def doubt(self) -> str:
         """Why the real pod may differ from this one. Empty where it does not."""
-        return (
-            "its operator builds the pod from these settings"
-            if self.template.implied
-            else self.manifest.doubt
-        )
+        if self.template.implied:
+            return "its operator builds the pod from these settings"
+        if user := kind_of(self.manifest.object).default_for:
+            return f"it is only a default, which {user} can replace"
+        return self.manifest.doubt
 
 
 def declared_pods(
     manifests: Sequence[Manifest], admission_plugins: Collection[str] = ()
 ) -> Iterator[DeclaredPod]:
-    objects = Objects(manifests)
-    admission, claims = (
-        Admission(manifests, admission_plugins),
-        Claims(each.object for each in manifests),
-    )
-    references, volumes = References(manifests), Volumes(objects)
-    defaults = [each for each in objects.all("PriorityClass") if each.object.get("globalDefault")]
+    reader = _Reader(manifests, admission_plugins)
     for manifest in manifests:
-        for template in references.templates_of(manifest):
-            namespace = text(dig(template.metadata, "namespace")) or manifest.namespace
-            variants, unseen = admission.admit(manifest, template, namespace or "default")
-            claimed = (
-                claims.of_pod(template.spec, namespace)
-                if isinstance(template.spec, dict)
-                else Claimed()
-            )
-            if claimed.gpus:
-                variants = [replace(pod, claimed_gpus=claimed.gpus) for pod in variants]
-            name = text(dig(template.spec, "priorityClassName") or (defaults and defaults[0].name))
-            if given := objects.get("PriorityClass", name):
-                priority = Pod.from_spec({"priority": given.get("value")}).priority
-                variants = [replace(pod, priority=priority) for pod in variants]
-            yield DeclaredPod(
-                manifest=manifest,
-                template=template,
-                path=template.path,
-                role=template.role,
-                namespace=namespace or "default",
-                variants=tuple(variants),
-                claimed=claimed,
-                volumes=tuple(volumes.of_pod(manifest, template, namespace or "default")),
-                priority_class=name,
-                reasons=tuple(claimed.reasons()),
-                unseen=tuple(unseen),
-            )
+        yield from reader.pods(manifest)
 
 
 def unread_objects(manifests: Sequence[Manifest]) -> Iterator[Declared]:
     """Those that plainly run pods, and gave none."""
+    references = References(manifests, Objects(manifests))
     for manifest in manifests:
-        if (path := kind_of(manifest.object).pod) and not manifest.templates:
-            reason = Reason("spec", "", f"has no {dotted(path)}", "put the pod's spec there", False)
-            yield Declared(
-                manifest=manifest, namespace=manifest.namespace or "default", unread=(reason,)
-            )
+        if references.templates_of(manifest) or references.is_used(manifest):
+            continue
+        if reasons := tuple(unread.of_object(manifest, (), references.missing[manifest])):
+            namespace = manifest.namespace or "default"
+            yield Declared(manifest=manifest, namespace=namespace, unread=reasons)
+
+
+class _Reader:
+    def __init__(self, manifests: Sequence[Manifest], admission_plugins: Collection[str]) -> None:
+        self._objects = objects = Objects(manifests)
+        self._admission, self._queues = Admission(objects, admission_plugins), Queues(objects)
+        self._claims, self._volumes = Claims(each.object for each in manifests), Volumes(objects)
+        self._references = References(manifests, objects)
+        self._neighbours = unread.Neighbours(t for each in manifests for t in each.templates)
+
+    def pods(self, manifest: Manifest) -> Iterator[DeclaredPod]:
+        if not (templates := self._references.templates_of(manifest)):
+            return
+        home = manifest.namespace or "default"
+        if not templates[1:]:
+            templates = [self._in_its_group(templates[0], home)]
+        admitted = [
+            self._admission.admit(manifest, each, _namespace(manifest, each) or home)
+            for each in templates
+        ]
+        pods = [(template, each.pod) for template, each in zip(templates, admitted, strict=True)]
+        queued = self._queues.admit(manifest, pods, home)
+        # What the object as a whole leaves unread is told with its first pod.
+        notes = tuple(unread.of_object(manifest, templates, self._references.missing[manifest]))
+        for each in zip(templates, admitted, queued, strict=True):
+            yield self._pod(manifest, *each, notes)
+            notes = ()
+
+    def _in_its_group(self, template: PodTemplate, namespace: str) -> PodTemplate:
+        """A PodGroup makes a gang of any pods. Other objects may bring the rest of its members."""
+        members = count(dig(pod_group(self._objects, template, namespace), "minMember"), None)
+        if not members or members > (template.demand.steady or 0):
+            return template
+        return replace(template, demand=replace(template.demand, least=members, gang="all"))
+
+    def _pod(
+        self,
+        manifest: Manifest,
+        template: PodTemplate,
+        admitted: Admitted,
+        queued: Queued,
+        notes: tuple[Reason, ...],
+    ) -> DeclaredPod:
+        kind, namespace = kind_of(manifest.object), _namespace(manifest, template)
+        is_plain = bool(kind.pod)  # No operator stands between the manifest and the API server.
+        has_limits = self._admission.has_limits(namespace or "default")
+        fields = Fields(template.spec, fills_limits=has_limits or not is_plain)
+        is_certain = kind is not OTHER and not template.implied
+        claimed = (
+            self._claims.of_pod(template.spec, namespace)
+            if isinstance(template.spec, dict)
+            else Claimed()
+        )
+        volumes = tuple(self._volumes.of_pod(manifest, template, namespace or "default"))
+        annotated = () if admitted.pod.uses_gpu else tuple(unread.gpu_annotations(template))
+        unseen = admitted.unseen + queued.unseen
+        variants = queued.variants
+        if unseen or claimed.gpus or fields.refused:
+            # A value of the wrong type is told as that, and not as one that is not known yet.
+            variants = [
+                replace(
+                    pod,
+                    claimed_gpus=claimed.gpus,
+                    unknown=(frozenset() if fields.refused else pod.unknown)
+                    | ({"tolerations"} if unseen else frozenset()),
+                )
+                for pod in variants
+            ]
+        return DeclaredPod(
+            manifest=manifest,
+            template=template,
+            path=template.path,
+            role=template.role,
+            namespace=namespace or "default",
+            variants=tuple(variants),
+            claimed=claimed,
+            volumes=volumes,
+            priority_class=admitted.priority_class,
+            reasons=(
+                *(refusal(each, certain=is_certain) for each in fields.refused),
+                *(refusal(each, certain=is_plain) for each in admitted.refused),
+                *claimed.reasons(),
+                *(reason for volume in volumes for reason in volume.reasons),
+                *queued.reasons,
+                *annotated,
+            ),
+            unread=(
+                *notes,
+                *(refusal(each, certain=False) for each in fields.dropped if is_certain),
+                *(() if annotated else unread.of_template(manifest, template)),
+                *self._neighbours.missing_for(template),
+            ),
+            unseen=unseen,
+        )
+
+
+def _namespace(manifest: Manifest, template: PodTemplate) -> str:
+    """Empty where it is left to whoever applies the object."""
+    return text(dig(template.metadata, "namespace")) or manifest.namespace

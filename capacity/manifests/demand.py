@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple
 
-from capacity.manifests.kinds import Kind, kind_of
+from capacity.durations import parse_seconds
+from capacity.manifests.kinds import Kind, Strategy, kind_of
 from capacity.values import (
-    UNKNOWN,
     Path,
     count,
     dig,
@@ -21,16 +21,10 @@ from capacity.values import (
     text,
 )
 
+REPLICAS = ("replicas", "instances")
 MINIMA = ("minReplicas", "minRunners", "minReplicaCount")
 MAXIMA = ("maxReplicas", "maxRunners", "maxReplicaCount")
 KEDA_MAXIMUM = 100
-STOP_FIRST = (
-    "set spec.strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}"
-)
-NO_SECOND_CLUSTER = (
-    "set spec.upgradeStrategy: {type: None}, and recreate the RayService to change its cluster"
-)
-SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
 class Rollout(NamedTuple):
@@ -105,8 +99,12 @@ def _demand(manifest: dict[str, Any], kind: Kind, path: Path) -> PodDemand:
     for key in path:
         holders.append(dig(holders[-1], key))
     # The PodSpec counts too: some operators keep `replicas` beside `containers`.
-    levels = zip([*holders[:-1], entries(holders[-1])], [*path, ""], strict=True)
-    sizes = [size for holder, key in levels for size in _sizes(holder, key, kind, manifest)]
+    levels = enumerate(zip([*holders[:-1], entries(holders[-1])], [*path, ""], strict=True))
+    sizes = [
+        size
+        for depth, (holder, key) in levels
+        for size in _sizes(holder, path[:depth], key, kind, manifest)
+    ]
     steady, most = _product(s.steady for s in sizes), _product(s.most for s in sizes)
     deadlines = (
         count(dig(holder, *inside, "activeDeadlineSeconds"), None)
@@ -122,27 +120,29 @@ def _demand(manifest: dict[str, Any], kind: Kind, path: Path) -> PodDemand:
         runners=kind.runners,
         always_on=kind.always_on,
         gang=gang,
-        rollout=_rollout(kind, manifest.get("spec"), steady, most),
+        rollout=_rollout(kind.rollout, holders, steady, most),
         timeout=min(_timeouts(kind, path, holders), default=None),
         deadline=min(filter(None, deadlines), default=None),
     )
 
 
-def _sizes(holder: Any, key: str | int, kind: Kind, manifest: dict[str, Any]) -> Iterator[_Size]:
+def _sizes(
+    holder: Any, path: Path, key: str | int, kind: Kind, manifest: dict[str, Any]
+) -> Iterator[_Size]:
     if is_unknown(holder):
         yield _Size(None, None, None)
     if not isinstance(holder, dict):
         return
-    minimum = first(*map(holder.get, MINIMA))
-    replicas = first(holder.get("replicas"), minimum)
-    setting = next((name for name in MAXIMA if holder.get(name) is not None), "")
-    maximum = first(holder.get(setting), KEDA_MAXIMUM if key == "jobTargetRef" else None)
-    is_top = holder is manifest.get("spec")
-    if replicas is not None or maximum is not None or (is_top and not kind.idle):
+    scaling = holder | (_dynamic_allocation(manifest) if path[-1:] == ("executor",) else {})
+    minimum = first(*map(scaling.get, MINIMA))
+    replicas = first(*map(scaling.get, REPLICAS), minimum)
+    setting = next((name for name in MAXIMA if scaling.get(name) is not None), "")
+    maximum = first(scaling.get(setting), KEDA_MAXIMUM if key == "jobTargetRef" else None)
+    if replicas is not None or maximum is not None or (kind.runners and path == ("spec",)):
         least = steady = count(replicas, kind.idle)
-        if key == "leaderWorkerTemplate":  # Each group serves by itself.
+        if kind.gang == "one":
             least = steady and 1
-        elif "groupName" in holder and kind.always_on:  # Ray runs with its fewest workers.
+        elif kind.gang == "minimum":
             least = count(minimum, 0)
             steady = max(steady, least) if steady is not None and least else steady
         yield _Size(least, steady, count(first(maximum, replicas), 1), setting)
@@ -151,6 +151,15 @@ def _sizes(holder: Any, key: str | int, kind: Kind, manifest: dict[str, Any]) ->
     if holder.get("name") == "node" and (policy := dig(manifest, "spec", "mlPolicy")):
         nodes = count(dig(policy, "numNodes"), 1)
         yield _Size(nodes, nodes, nodes)
+
+
+def _dynamic_allocation(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Spark's own way to scale its executors."""
+    settings = entries(dig(manifest, "spec", "dynamicAllocation"))
+    bounds = {"instances": "minExecutors", "maxReplicas": "maxExecutors"}
+    return (
+        {key: settings.get(own) for key, own in bounds.items()} if settings.get("enabled") else {}
+    )
 
 
 def _multipliers(holder: dict[str, Any], key: str | int) -> Iterator[int | None]:
@@ -199,22 +208,25 @@ def _elastic(manifest: dict[str, Any], found: list[PodDemand]) -> list[PodDemand
     return [replace(demand, least=max((demand.steady or 0) - spare, 0)) for demand in found]
 
 
-def _rollout(kind: Kind, spec: Any, steady: int | None, most: int | None) -> Rollout:
-    if kind.rollout == "copy":
-        is_copied = dig(spec, "upgradeStrategy", "type") in (None, "NewCluster")
-        return Rollout(steady or 0, most, NO_SECOND_CLUSTER) if is_copied else Rollout()
-    if not kind.rollout or dig(spec, "strategy", "type") == "Recreate":
-        return Rollout()
+def _rollout(
+    strategy: Strategy | None, holders: list[Any], steady: int | None, most: int | None
+) -> Rollout:
+    def setting(name: str) -> Any:
+        return first(*(dig(holder, *name.split(".")) for holder in holders[1:]))
+
+    if not strategy or setting(strategy.type) not in (None, "RollingUpdate", "NewCluster"):
+        return Rollout(surge=None if strategy and is_unknown(setting(strategy.type)) else 0)
+    if not strategy.limits:
+        return Rollout(steady or 0, most, strategy.fix)
     surge, unavailable = (
-        first(dig(spec, "strategy", "rollingUpdate", key), "25%")
-        for key in ("maxSurge", "maxUnavailable")
+        first(setting(f"{strategy.limits}.{key}"), "25%") for key in ("maxSurge", "maxUnavailable")
     )
     # With neither to spare, the controller takes one pod down.
-    starts_first = _share(unavailable, steady, up=False) == 0 and _share(surge, steady, up=True)
-    return Rollout(1 if starts_first else 0, _share(surge, most, up=True), STOP_FIRST)
+    starts_first = share(unavailable, steady, up=False) == 0 and share(surge, steady, up=True)
+    return Rollout(1 if starts_first else 0, share(surge, most, up=True), strategy.fix)
 
 
-def _share(value: Any, pods: int | None, *, up: bool) -> int | None:
+def share(value: Any, pods: int | None, *, up: bool) -> int | None:
     """A number, or a percentage of the pods."""
     if not (percent := re.fullmatch(r"(\d{1,9})%", text(value))):
         return count(value, 0)
@@ -227,17 +239,9 @@ def _timeouts(kind: Kind, path: Path, holders: list[Any]) -> Iterator[Timeout]:
         # A pod's own deadline runs only once it has a node.
         for depth, holder in enumerate(holders if is_duration else holders[:-1]):
             value = dig(holder, *setting.split("."))
-            if value and value is not UNKNOWN and (seconds := duration(value)):
+            if seconds := count(value, 0) or round(parse_seconds(text(value)) or 0):
                 name = dotted((*path[:depth], setting))
                 yield Timeout(seconds, name, ": {}s" if is_duration else ": {}")
-
-
-def duration(value: Any) -> int | None:
-    """Seconds, from a number of them or from text such as 1h30m."""
-    if not re.fullmatch(r"(\d{1,9}(\.\d{1,9})?[hms])+", text(value)):
-        return count(value, None)
-    parts = re.findall(r"([\d.]+)(.)", value)
-    return round(sum(float(number) * SECONDS[unit] for number, unit in parts))
 
 
 def _product(numbers: Iterable[int | None]) -> int | None:

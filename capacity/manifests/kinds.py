@@ -6,67 +6,155 @@ from capacity.values import Path, text
 
 BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 TEMPLATE: Path = ("spec", "template", "spec")
+STOP_FIRST = "{maxSurge: 0, maxUnavailable: 1}"
+
+
+class Strategy(NamedTuple):
+    """How new pods replace old ones. Settings are dotted, and at any level on the way to a pod."""
+
+    fix: str  # the edit after which it needs no spare room
+    type: str = ""  # the setting that can name another strategy
+    limits: str = ""  # where maxSurge and maxUnavailable are. Empty if all the new pods come first.
 
 
 class Kind(NamedTuple):
     pod: Path = ()  # where a built-in kind has its PodSpec
+    # How its pods are found: by their shape, by a reader of its own, or not at all.
+    reader: Literal["shape", "argo", "spark", "tekton", "none"] = "shape"
+    # Parts that each stand for a pod, which the operator builds from the settings there.
+    parts: tuple[Path, ...] = ()
+    default_for: str = ""  # it makes no pod by itself, and is filled in by this
     always_on: bool = False  # its pods never end
-    idle: int = 1  # its replicas, where it does not say
-    gang: bool = False  # its templates run side by side, and are of use only together
     runners: bool = False  # it makes a pod for each CI job, up to a maximum
-    # "surge" reads maxSurge and maxUnavailable, and "copy" starts a whole second set of pods.
-    rollout: Literal["", "surge", "copy"] = ""
-    # Settings that run while a pod is Pending, at any level on the way to it.
+    idle: int = 1  # its replicas, where it does not say
+    # Its templates run side by side, and it needs this many of the replicas of each.
+    gang: Literal["", "all", "one", "minimum"] = ""
+    rollout: Strategy | None = None
+    # Settings whose clocks run while a pod is Pending, at any level on the way to it.
     timeouts: tuple[str, ...] = ("activeDeadlineSeconds", "runPolicy.activeDeadlineSeconds")
 
 
-_SERVER = Kind(always_on=True)
-_GANG = Kind(gang=True)
-_RUNNERS = Kind(always_on=True, runners=True)
-_ARGO = Kind(timeouts=("activeDeadlineSeconds", "timeout"))
-_TEKTON = Kind(timeouts=("timeout", "timeouts.pipeline", "timeouts.tasks"))
+def _all(names: str, kind: Kind) -> dict[str, Kind]:
+    return dict.fromkeys(names.split(), kind)
 
-# By API group, which is empty for all the built-in ones, and then by kind.
+
+NO_PODS = Kind(reader="none")  # It can hold the shape or the size of a pod, and runs none.
+OTHER = Kind()
+
+# By API group, which is empty for the built-in workloads, and then by kind. "*" is any kind, of
+# that group or of one below it.
 KINDS: dict[str, dict[str, Kind]] = {
     "": {
         "Pod": Kind(pod=("spec",)),
-        "Job": Kind(pod=TEMPLATE),
         "CronJob": Kind(pod=("spec", "jobTemplate", *TEMPLATE)),
-        "Deployment": Kind(pod=TEMPLATE, always_on=True, rollout="surge"),
-        **dict.fromkeys(
-            ("DaemonSet", "ReplicaSet", "ReplicationController", "StatefulSet"),
-            Kind(pod=TEMPLATE, always_on=True),
+        **_all("DaemonSet Job", Kind(pod=TEMPLATE)),
+        **_all("ReplicaSet ReplicationController StatefulSet", Kind(pod=TEMPLATE, always_on=True)),
+        "Deployment": Kind(
+            pod=TEMPLATE,
+            always_on=True,
+            rollout=Strategy(
+                f"set spec.strategy: {{type: RollingUpdate, rollingUpdate: {STOP_FIRST}}}",
+                "strategy.type",
+                "strategy.rollingUpdate",
+            ),
+        ),
+        **_all("ControllerRevision Kustomization LimitRange Node ResourceQuota Secret", NO_PODS),
+    },
+    "actions.github.com": {"AutoscalingRunnerSet": Kind(always_on=True, runners=True, idle=0)},
+    "actions.summerwind.dev": _all(
+        "RunnerDeployment RunnerSet", Kind(always_on=True, runners=True)
+    ),
+    "argoproj.io": {
+        **_all(
+            "Workflow CronWorkflow WorkflowTemplate ClusterWorkflowTemplate",
+            Kind(reader="argo", timeouts=("activeDeadlineSeconds", "timeout")),
+        ),
+        "Rollout": Kind(
+            always_on=True,
+            rollout=Strategy(f"set spec.strategy: {{canary: {STOP_FIRST}}}", "", "strategy.canary"),
         ),
     },
-    "actions.github.com": {"AutoscalingRunnerSet": _RUNNERS._replace(idle=0)},
-    "actions.summerwind.dev": dict.fromkeys(("RunnerDeployment", "RunnerSet"), _RUNNERS),
-    "argoproj.io": dict.fromkeys(
-        ("Workflow", "CronWorkflow", "WorkflowTemplate", "ClusterWorkflowTemplate"), _ARGO
-    ),
-    "batch.volcano.sh": {"Job": _GANG},
-    "jobset.x-k8s.io": {"JobSet": _GANG},
+    "batch.volcano.sh": {"Job": Kind(gang="all")},
+    "jobset.x-k8s.io": {"JobSet": Kind(gang="all")},
     "kubeflow.org": {
-        "Notebook": _SERVER,
-        **dict.fromkeys(
-            ("JAXJob", "MPIJob", "MXJob", "PaddleJob", "PyTorchJob", "TFJob", "XGBoostJob"), _GANG
+        "Notebook": Kind(always_on=True),
+        "Profile": NO_PODS,
+        **_all("JAXJob MPIJob MXJob PaddleJob PyTorchJob TFJob XGBoostJob", Kind(gang="all")),
+    },
+    "kubernetes.dask.org": {"DaskCluster": Kind(always_on=True)},
+    "kueue.x-k8s.io": {"Workload": Kind(gang="all"), "*": NO_PODS},
+    "leaderworkerset.x-k8s.io": {"LeaderWorkerSet": Kind(always_on=True, gang="one")},
+    "monitoring.coreos.com": _all(
+        "Alertmanager Prometheus PrometheusAgent ThanosRuler",
+        Kind(parts=(("spec",),), always_on=True),
+    ),
+    "nvidia.com": _all("ClusterPolicy NVIDIADriver", NO_PODS),  # A node's reserve stands for them.
+    "postgresql.cnpg.io": {"Cluster": Kind(parts=(("spec",),), always_on=True)},
+    "ray.io": {
+        "RayCluster": Kind(always_on=True, gang="minimum"),
+        "RayJob": Kind(gang="all"),
+        "RayService": Kind(
+            always_on=True,
+            gang="minimum",
+            rollout=Strategy(
+                "set spec.upgradeStrategy: {type: None}, and recreate it to change its cluster",
+                "upgradeStrategy.type",
+            ),
         ),
     },
-    "kueue.x-k8s.io": {"Workload": _GANG},
-    "leaderworkerset.x-k8s.io": {"LeaderWorkerSet": Kind(always_on=True, gang=True)},
-    "ray.io": {
-        "RayCluster": Kind(always_on=True, gang=True),
-        "RayJob": _GANG,
-        "RayService": Kind(always_on=True, gang=True, rollout="copy"),
+    "serving.kserve.io": {
+        "InferenceService": Kind(
+            parts=(("spec", "predictor"), ("spec", "transformer"), ("spec", "explainer")),
+            always_on=True,
+            rollout=Strategy(
+                "set deploymentStrategy: {type: Recreate} beside its minReplicas, "
+                "in KServe's Standard mode",
+                "deploymentStrategy.type",
+                "deploymentStrategy.rollingUpdate",
+            ),
+        ),
+        "LLMInferenceService": Kind(always_on=True),
+        **_all("ServingRuntime ClusterServingRuntime", Kind(default_for="an InferenceService")),
+        "ClusterStorageContainer": NO_PODS,
     },
-    "tekton.dev": dict.fromkeys(
-        ("Task", "ClusterTask", "TaskRun", "Pipeline", "PipelineRun"), _TEKTON
+    "sparkoperator.k8s.io": _all(
+        "SparkApplication ScheduledSparkApplication", Kind(reader="spark", gang="one")
     ),
-    "trainer.kubeflow.org": dict.fromkeys(
-        ("TrainJob", "TrainingRuntime", "ClusterTrainingRuntime"), _GANG
-    ),
-    "workload.codeflare.dev": {"AppWrapper": _GANG},
+    "tekton.dev": {
+        **_all(
+            "Task ClusterTask TaskRun Pipeline PipelineRun",
+            Kind(reader="tekton", timeouts=("timeout", "timeouts.pipeline", "timeouts.tasks")),
+        ),
+        "StepAction": NO_PODS,
+    },
+    "trainer.kubeflow.org": {
+        "TrainJob": Kind(gang="all"),
+        **_all(
+            "TrainingRuntime ClusterTrainingRuntime", Kind(gang="all", default_for="a TrainJob")
+        ),
+    },
+    "workload.codeflare.dev": {"AppWrapper": Kind(gang="all")},
+    **{
+        group: {"*": NO_PODS}
+        for group in (
+            "admissionregistration.k8s.io",
+            "apiextensions.k8s.io",
+            "autoscaling.k8s.io",
+            "cert-manager.io",
+            "cluster.x-k8s.io",
+            "gatekeeper.sh",
+            "karpenter.sh",
+            "kustomize.config.k8s.io",
+            "kustomize.toolkit.fluxcd.io",
+            "kyverno.io",
+            "metrics.k8s.io",
+            "node.k8s.io",
+            "resource.k8s.io",
+            "scheduling.volcano.sh",
+            "scheduling.x-k8s.io",
+        )
+    },
 }
-OTHER = Kind()
 
 
 def api_group(manifest: dict[str, Any]) -> str:
@@ -76,4 +164,6 @@ def api_group(manifest: dict[str, Any]) -> str:
 
 
 def kind_of(manifest: dict[str, Any]) -> Kind:
-    return KINDS.get(api_group(manifest), {}).get(text(manifest.get("kind")), OTHER)
+    group = api_group(manifest)
+    own, above = KINDS.get(group, {}), KINDS.get(group.partition(".")[2], {})
+    return own.get(text(manifest.get("kind"))) or own.get("*") or above.get("*") or OTHER

@@ -16,7 +16,7 @@ from capacity.scheduling import GPU
 from capacity.values import dig, entries, items
 
 KEYS = (*SCHEDULING, "containers", "initContainers", "resources", "requests", "limits")
-KINDS = {kind.lower(): kind for kind in kinds.KINDS[""]}
+KINDS = {kind.lower(): kind for kind in kinds.KINDS[""] if kinds.KINDS[""][kind].pod}
 
 
 def mistakes(manifest: Manifest, template: PodTemplate) -> Iterator[str]:

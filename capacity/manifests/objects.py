@@ -12,6 +12,7 @@ from capacity.values import Path, dig, first, text
 
 STDIN = "-"
 CLUSTER_WIDE = (
+    "Cohort",
     "Namespace",
     "PersistentVolume",
     "PriorityClass",

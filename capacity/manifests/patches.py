@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from capacity.manifests.parsing import ParseError, parse
+from capacity.manifests.parsing import parse
 from capacity.values import UNKNOWN, dig, is_unknown
+from capacity.yaml_builder import ParseError
 
 MAX_PATCH = 2**16  # characters
 MAX_ALIASED = 1000

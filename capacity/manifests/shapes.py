@@ -1,32 +1,31 @@
 """Finds the pod templates of any object by their shape."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from capacity.manifests import argo, gitlab, tekton
+from capacity.manifests import argo, gitlab, spark, tekton
 from capacity.manifests.demand import demands
 from capacity.manifests.kinds import api_group, kind_of
 from capacity.manifests.template import PodTemplate
 from capacity.scheduling import GROUP_PREFIX, POOL_LABEL
 from capacity.values import UNKNOWN, Path, dig, entries, first, is_unknown, text
 
-# These can hold the shape of a pod, and run none.
-NO_PODS = (
-    "ControllerRevision",
-    "CustomResourceDefinition",
-    "Kustomization",
-    "PodMetrics",
-    "Secret",
-)
-POLICY_GROUPS = ("admissionregistration.k8s.io", "gatekeeper.sh", "kyverno.io")
 # Parts of an object that are merged into a template which is elsewhere.
 PATCHES = ("podSpecOverrides", "podTemplateOverrides", "runtimePatches")
 PLACEMENT = ("nodeSelector", "tolerations", "affinity")
 SCHEDULING = (*PLACEMENT, "resourceClaims")
 # Keys that lead to a template and say nothing of its role.
 PLAIN_KEYS = ("spec", "template", "jobTemplate", "jobTargetRef", "podTemplate", "podSpec", "values")
+# What an implied pod takes from the levels above it.
+INHERITED = (*SCHEDULING, "priorityClassName", "runtimeClassName", "schedulerName", "volumes")
+VALUES = {"values", "valuesObject"}
 MAX_DEPTH = 40
+READERS: dict[str, Callable[[dict[str, Any]], Iterable[PodTemplate]]] = {
+    "none": lambda _: (),
+    "spark": spark.pod_templates,
+    "tekton": tekton.pod_templates,
+}
 
 
 class _Step(NamedTuple):
@@ -47,12 +46,10 @@ def pod_templates(manifest: dict[str, Any]) -> list[PodTemplate]:
 
 
 def _find(manifest: dict[str, Any]) -> list[PodTemplate]:
-    kind, group = text(manifest.get("kind")), api_group(manifest)
-    if kind in NO_PODS or group.endswith(POLICY_GROUPS):
-        return []
-    if kind in tekton.KINDS and group == "tekton.dev":
-        return list(tekton.pod_templates(manifest))
-    if path := kind_of(manifest).pod:  # It has a pod even while its spec is unknown.
+    kind = kind_of(manifest)
+    if kind.reader in READERS:
+        return list(READERS[kind.reader](manifest))
+    if path := kind.pod:  # It has a pod even while its spec is unknown.
         steps = tuple(_Step(dig(manifest, *path[:depth]), key) for depth, key in enumerate(path))
         spec = dig(manifest, *path)
         return (
@@ -90,38 +87,39 @@ def _search(
             for key in keys
             for each in _search(manifest, value[key], (*steps, _Step(value, key)))
         ]
-        yield from found or _implied(manifest, value, steps)
+        if _is_implied(manifest, value, steps, has_pods=bool(found)):
+            yield _implied(manifest, value, steps)
+        yield from found
+
+
+def _is_implied(
+    manifest: dict[str, Any], value: dict[str, Any], steps: tuple[_Step, ...], *, has_pods: bool
+) -> bool:
+    """Operators such as KServe build a pod from settings that give its size or name its pool."""
+    asked = [
+        name for key in ("limits", "requests") for name in entries(dig(value, "resources", key))
+    ]
+    if has_pods and not asked:
+        return False
+    names = (*asked, *entries(value.get("nodeSelector")))
+    is_marked = any(name.startswith(("nvidia.com/", POOL_LABEL, GROUP_PREFIX)) for name in names)
+    # Helm values size many things that are no pod, or that the chart leaves out.
+    is_sized = ("cpu" in asked or "memory" in asked) and VALUES.isdisjoint(_path(steps))
+    if not (is_marked or is_sized or _path(steps) in kind_of(manifest).parts):
+        return False
+    holders = (value, *(entries(step.holder) for step in steps))
+    return "." in api_group(manifest) and not any(one.get("enabled") is False for one in holders)
 
 
 def _implied(
     manifest: dict[str, Any], value: dict[str, Any], steps: tuple[_Step, ...]
-) -> Iterator[PodTemplate]:
-    """KServe and Spark build pods from settings of their own.
-
-    Those that ask for a GPU or name a pool show one.
-    """
-    asked = (
-        name for key in ("limits", "requests") for name in entries(dig(value, "resources", key))
-    )
-    names = (*asked, *entries(value.get("nodeSelector")))
-    if not any(text(name).startswith(("nvidia.com/", POOL_LABEL, GROUP_PREFIX)) for name in names):
-        return
-    holders, group = (
-        [value, *(entries(step.holder) for step in reversed(steps))],
-        api_group(manifest),
-    )
-    if (
-        "." not in group
-        or group.endswith(".k8s.io")
-        or any(each.get("enabled") is False for each in holders)
-    ):
-        return
-    spec = {
-        key: first(*(holder.get(key) for holder in holders))
-        for key in (*PLACEMENT, "runtimeClassName")
-    }
+) -> PodTemplate:
+    holders = [value, *(entries(step.holder) for step in reversed(steps))]
+    spec = {key: first(*(holder.get(key) for holder in holders)) for key in INHERITED}
+    # CloudNativePG and others keep the selector and the tolerations under `affinity`.
+    spec |= {key: inner for key in PLACEMENT if (inner := dig(spec["affinity"], key))}
     spec["containers"] = [{"resources": value.get("resources")}]
-    yield PodTemplate(path=_path(steps), spec=spec, role=_role(steps), implied=True)
+    return replace(_template(manifest, steps, spec), metadata=None, implied=True)
 
 
 def _inner(manifest: Any, path: Path, role: str) -> list[PodTemplate]:
@@ -149,14 +147,13 @@ def _path(steps: tuple[_Step, ...]) -> Path:
 
 
 def _template(manifest: dict[str, Any], steps: tuple[_Step, ...], spec: Any) -> PodTemplate:
-    kind = text(manifest.get("kind"))
     return PodTemplate(
         path=_path(steps),
         spec=spec,
         metadata=dig(steps[-1].holder, "metadata") if steps else None,
         role=_role(steps),
-        per_node=kind == "DaemonSet",
-        completed_by="a TrainJob" if kind.endswith("TrainingRuntime") else "",
+        per_node=manifest.get("kind") == "DaemonSet",
+        completed_by=kind_of(manifest).default_for,
     )
 
 

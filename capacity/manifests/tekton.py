@@ -7,42 +7,57 @@ from capacity.manifests.patches import merged
 from capacity.manifests.template import PodTemplate
 from capacity.values import Path, dig, entries, first, items, text
 
-KINDS = ("Task", "ClusterTask", "TaskRun", "Pipeline", "PipelineRun")
-
 
 def pod_templates(manifest: dict[str, Any]) -> Iterator[PodTemplate]:
-    """Only a run says where the pods go. One that names its tasks is checked for that alone."""
+    """Only a run says where the pods go. A task whose steps are elsewhere is checked for that alone."""
     spec = entries(manifest.get("spec"))
-    scheduling = entries(
-        first(spec.get("podTemplate"), dig(spec, "taskRunTemplate", "podTemplate"))
-    )
-    is_whole = text(manifest.get("kind")).endswith("Run") and not spec.get("taskRunSpecs")
-    tasks = list(_tasks(spec)) or ([(("spec",), "", {})] if scheduling else [])
+    shared = entries(first(spec.get("podTemplate"), dig(spec, "taskRunTemplate", "podTemplate")))
+    is_run = text(manifest.get("kind")).endswith("Run")
+    overrides = {
+        text(dig(each, "pipelineTaskName")): (("spec", "taskRunSpecs", index), entries(each))
+        for index, each in enumerate(items(spec.get("taskRunSpecs")))
+    }
+    tasks = list(_tasks(spec))
+    if "pipelineRef" in spec:
+        tasks += [(path, name, {}) for name, (path, _) in overrides.items()]
     for path, role, task in tasks:
-        steps = [merged(task.get("stepTemplate"), step) for step in items(task.get("steps"))]
-        # A TaskRun's own resources replace those of its steps.
-        whole_task = (
-            [{"computeResources": spec["computeResources"]}]
-            if spec.get("computeResources")
-            else steps
-        )
-        containers = [
-            {"resources": first(dig(each, "computeResources"), dig(each, "resources"))}
-            for each in (*whole_task, *items(task.get("sidecars")))
-        ]
-        yield PodTemplate(
-            path=path,
-            spec=scheduling | {"containers": containers},
-            role=role,
-            completed_by="" if is_whole else "the podTemplate of a TaskRun or a PipelineRun",
-        )
+        # A TaskRun holds for its one task what a PipelineRun holds under `taskRunSpecs`.
+        where, own = overrides.get(role, (path, spec))
+        own_template = entries(first(own.get("podTemplate"), own.get("taskPodTemplate")))
+        scheduling = shared | {key: v for key, v in own_template.items() if v is not None}
+        containers = [{"resources": _resources(each)} for each in _containers(task, own)]
+        if scheduling or containers:
+            yield PodTemplate(
+                path=where if "timeout" in own else path,
+                spec=scheduling | {"containers": containers},
+                role=role,
+                completed_by="" if is_run else "the podTemplate of a TaskRun or a PipelineRun",
+            )
+
+
+def _containers(task: dict[str, Any], run: dict[str, Any]) -> Iterator[Any]:
+    for part in ("step", "sidecar"):
+        if part == "step" and run.get("computeResources"):  # They replace those of all the steps.
+            yield run
+            continue
+        changes = items(first(run.get(f"{part}Specs"), run.get(f"{part}Overrides")))
+        by_name = {text(dig(change, "name")): change for change in changes}
+        for each in items(task.get(f"{part}s")):
+            whole = merged(task.get("stepTemplate"), each) if part == "step" else each
+            change = by_name.get(text(dig(each, "name")))
+            yield merged(whole, change) if change else whole
+
+
+def _resources(container: Any) -> Any:
+    return first(dig(container, "computeResources"), dig(container, "resources"))
 
 
 def _tasks(
     spec: dict[str, Any], path: Path = ("spec",)
 ) -> Iterator[tuple[Path, str, dict[str, Any]]]:
     """A pipeline's task holds its steps as a run does, or holds another pipeline."""
-    if "steps" in (own := entries(spec.get("taskSpec")) or spec):
+    own = entries(spec.get("taskSpec")) or spec
+    if "steps" in own or "taskRef" in spec or "pipelineRef" in spec:
         yield path, text(spec.get("name")), own
     if inner := entries(spec.get("pipelineSpec")):
         yield from _tasks(inner, (*path, "pipelineSpec"))

@@ -6,22 +6,20 @@ from typing import Any
 
 from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.template import PodTemplate
-from capacity.pods import Pod, Term
+from capacity.placement import Reason
+from capacity.pods import REQUIRED, Pod, Term
 from capacity.values import dig, entries, first, items, text
 
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+BLOCK_DRIVER = "csi.scaleway.com"
+BLOCK_CLASSES = ("scw-bssd", "sbs-")  # how the names of Kapsule's own classes start
 
 
 @dataclass(frozen=True)
 class Volume:
     claim: str
-    shared: bool  # all the replicas mount the one claim
-    access_modes: tuple[str, ...]
-    storage_class: str | None  # None is the cluster's default, and "" is none
-    driver: str  # of its PersistentVolume or StorageClass. Empty where neither was given.
-    bound: bool  # it names a PersistentVolume, or selects one, so no class provisions it
-    block: bool  # `volumeMode: Block`
     affinity: tuple[Term, ...]  # a node must meet one of the terms, as with a pod's
+    reasons: tuple[Reason, ...]  # why it would never be bound
 
 
 class Volumes:
@@ -45,14 +43,14 @@ class Volumes:
         for volume in items(dig(template.spec, "volumes")):
             name = text(dig(volume, "persistentVolumeClaim", "claimName"))
             if claim := name and self._objects.get("PersistentVolumeClaim", name, namespace):
-                yield self._volume(name, claim.get("spec"), namespace, shared=True)
+                yield self._volume(name, claim.get("spec"), namespace)
             elif isinstance(spec := dig(volume, "ephemeral", "volumeClaimTemplate", "spec"), dict):
-                yield self._volume(text(volume.get("name")), spec, namespace, shared=False)
+                yield self._volume(text(volume.get("name")), spec, namespace)
         for own in items(dig(manifest.object, "spec", "volumeClaimTemplates")):
             name = text(dig(own, "metadata", "name"))
-            yield self._volume(name, dig(own, "spec"), namespace, shared=False)
+            yield self._volume(name, dig(own, "spec"), namespace)
 
-    def _volume(self, name: str, spec: Any, namespace: str, *, shared: bool) -> Volume:
+    def _volume(self, name: str, spec: Any, namespace: str) -> Volume:
         volume_name = text(dig(spec, "volumeName")) or self._reserved.get((namespace, name), "")
         volume = dig(self._objects.get("PersistentVolume", volume_name), "spec")
         class_name = first(dig(spec, "storageClassName"), self._default)
@@ -61,17 +59,26 @@ class Volumes:
             {"matchExpressions": list(_expressions(dig(term, "matchLabelExpressions")))}
             for term in items(storage_class.get("allowedTopologies"))
         ]
-        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
-        return Volume(
-            claim=name,
-            shared=shared,
-            access_modes=tuple(map(text, items(dig(spec, "accessModes")))),
-            storage_class=None if class_name is None else text(class_name),
-            driver=text(first(dig(volume, "csi", "driver"), storage_class.get("provisioner"))),
-            bound=bool(volume_name or dig(spec, "selector")),
-            block=dig(spec, "volumeMode") == "Block",
-            affinity=Pod.from_spec({"affinity": {"nodeAffinity": required}}).affinity,
+        required = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
+        driver = first(dig(volume, "csi", "driver"), storage_class.get("provisioner"))
+        # With no class the default one serves, which is block storage unless someone changed it.
+        is_usual = class_name is None or text(class_name).startswith(BLOCK_CLASSES)
+        is_block = driver == BLOCK_DRIVER or (
+            is_usual and not (driver or volume_name or dig(spec, "selector"))
         )
+        reasons = (
+            Reason(
+                "volume",
+                name,
+                f"mounts the claim {name} as {mode}, and Scaleway's Block Storage serves one node",
+                f"set accessModes: [ReadWriteOnce] in the claim {name}",
+                certain=class_name is not None or bool(driver),
+                alternatives=("give the claim a storageClassName of File Storage or NFS",),
+            )
+            for mode in ("ReadWriteMany", "ReadOnlyMany")
+            if is_block and mode in items(dig(spec, "accessModes"))
+        )
+        return Volume(name, Pod.from_spec({"affinity": required}).affinity, tuple(reasons))
 
 
 def _expressions(topology: Any) -> Iterable[dict[str, Any]]:

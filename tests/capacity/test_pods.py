@@ -41,10 +41,6 @@ def test_requests_add_up_as_the_scheduler_adds_them(spec, requests):
     assert dict(pod(spec).requests) == requests
 
 
-def test_a_quantity_that_the_api_server_refuses_is_kept_apart():
-    assert pod("containers: [{resources: {requests: {memory: 60GB}}}]").invalid == ("memory: 60GB",)
-
-
 def test_selectors_and_tolerations():
     read = pod(
         """
