@@ -32,6 +32,8 @@ def nearest(attempts: Sequence[Attempt]) -> Advice:
     """`attempts` has the pod on every pool."""
     if not attempts:
         return Advice(["The cluster has no pool."], ["add a pool"])
+    if anywhere := [r for r in attempts[0].reasons if r.certain and r.kind in ON_ANY_NODE]:
+        return explain(attempts[0]._replace(reasons=tuple(anywhere)))._replace(pool=None)
     meant = _meant_pools(attempts)
     best, *others = sorted(
         attempts, key=lambda each: (each.name not in meant, *_distance(each), each.candidate.price)

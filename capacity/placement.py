@@ -299,9 +299,6 @@ def _unserved_claims(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
 
 
 def _unreadable(pod: Pod) -> Iterator[Reason]:
-    for request in pod.invalid:
-        text = f"asks for {request}, which is not a Kubernetes quantity"
-        yield Reason("spec", request, text, "write it with a unit such as Mi, Gi, G or m")
     # Unknown tolerations matter only on a tainted node.
     for part in sorted(pod.unknown - {"tolerations"}):
         text = f"has a value in its {part} that is not known yet"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from capacity.candidates import CandidatePool
 from capacity.text import counted, printable
-from policies.model.pods.placements import Placement, Survey, pool_names
+from policies.model.pods.placements import Placement, Placements, pool_names
 from poolctl.markup import markdown_table
 
 HEADER = ("Pod", "Where", "Can run on", "Wakes", ">EUR an hour")
@@ -13,12 +13,13 @@ PLACED, NO_POOL, NOT_READ = "placed", "with no pool", "not understood"
 MAX_MARKDOWN_ROWS = 500  # GitHub drops a job's summary that is over 1 MiB.
 
 
-def tally(survey: Survey) -> str:
+def tally(placements: Placements) -> str:
     """What was placed, and what was not understood. Empty where nothing runs pods."""
-    counts = Counter(map(_outcome, survey.placements)) + Counter({NOT_READ: len(survey.unread)})
+    counts = Counter(map(_outcome, placements))
+    counts[NOT_READ] += len(placements.unread)
     parts = [f"{counts[each]:,} {each}" for each in (NO_POOL, NOT_READ) if counts[each]]
     placed = f"{counted(counts[PLACED], 'pod template')} placed"
-    return f"{', '.join([placed, *parts])}." if counts else ""
+    return f"{', '.join([placed, *parts])}." if counts.total() else ""
 
 
 def _outcome(placement: Placement) -> str:

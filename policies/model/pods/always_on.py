@@ -7,7 +7,7 @@ from capacity.candidates import CandidatePool
 from capacity.room import Packing, most_pods, packing_order
 from capacity.values import dig, text
 from policies.model.context import Context
-from policies.model.pods.placements import Placement, owners, survey
+from policies.model.pods.placements import Placement, owners, placements
 
 
 class IdleNodes(NamedTuple):
@@ -61,11 +61,12 @@ def idle_nodes(context: Context) -> dict[str, IdleNodes]:
 
 def _workloads(context: Context) -> list[Placement]:
     """Each once. A cluster's objects come with those that they own, and a file may be given twice."""
-    placements = survey(context).placements
-    given = {text(dig(each.pod.manifest.object, "metadata", "uid")) for each in placements} - {""}
+    given = {
+        text(dig(each.pod.manifest.object, "metadata", "uid")) for each in placements(context)
+    } - {""}
     by_title = {
         (each.pools, each.pod.title, each.pod.path): each
-        for each in placements
+        for each in placements(context)
         if not each.pod.template.per_node and given.isdisjoint(owners(each.pod, "uid"))
     }
     return list(by_title.values())

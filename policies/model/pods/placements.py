@@ -148,26 +148,26 @@ class Placement:
         return self.pools.place(self.pod, live=True) if is_guarded else None
 
 
-class Survey(NamedTuple):
-    placements: Sequence[Placement] = ()
+class Placements(list[Placement]):
+    """Those of a run's pods."""
+
     unread: Sequence[Declared] = ()  # objects that plainly run pods, and gave none
 
 
-def survey(context: Context) -> Survey:
+def placements(context: Context) -> Placements:
     """Worked out once for a context. Raises `Unavailable`."""
-    return context.once(_survey)
+    return context.once(_place_all)
 
 
-def _survey(context: Context) -> Survey:
-    placements: list[Placement] = []
-    unread: list[Declared] = []
+def _place_all(context: Context) -> Placements:
+    found = Placements()
     for cluster, manifests in context.plan.manifests.items():
         plugins = list(map(text, items(cluster.setting("admissionPlugins"))))
         pods = list(declared_pods(manifests, plugins))
-        placements += map(ClusterPools(context, cluster, pods).place, pods)
-        unread += unread_objects(manifests)
-    context.placements.extend(placements)
-    return Survey(placements, unread)
+        found += map(ClusterPools(context, cluster, pods).place, pods)
+        found.unread = [*found.unread, *unread_objects(manifests)]
+    context.placements.extend(found)
+    return found
 
 
 def about(

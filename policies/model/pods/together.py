@@ -17,7 +17,7 @@ from capacity.text import counted
 from policies.findings import Finding, Level
 from policies.model.context import Context
 from policies.model.pods.always_on import AlwaysOn, always_on
-from policies.model.pods.placements import Placement, about, doubted, pool_names, survey
+from policies.model.pods.placements import Placement, about, doubted, placements, pool_names
 
 Team = Sequence[Placement]  # the templates of one gang, or one template alone
 Wanted = list[tuple[Attempts, int]]
@@ -29,7 +29,7 @@ def of_many_pods(context: Context) -> Iterator[Finding]:
     idle = always_on(context)
     teams: dict[object, list[Placement]] = defaultdict(list)
     sharers: dict[tuple[object, str, str], list[Placement]] = defaultdict(list)
-    for each in survey(context).placements:
+    for each in placements(context):
         pod = each.pod
         for claim in pod.claimed.shared if each.fits or each.may_fit else ():
             sharers[each.pools, pod.namespace, claim].append(each)

@@ -24,14 +24,14 @@ def pod_placement(context: Context) -> Iterator[Finding]:
     yield from _high_cutoffs(context)
     if any(context.plan.manifests.values()):
         # Most runs have no manifests, and need not load these.
-        from policies.model.pods.placements import survey
+        from policies.model.pods.placements import placements
         from policies.model.pods.single import not_read, of_one_pod
         from policies.model.pods.together import of_many_pods
 
-        for placement in survey(context).placements:
+        for placement in placements(context):
             yield from of_one_pod(placement)
         yield from of_many_pods(context)
-        for unread in survey(context).unread:
+        for unread in placements(context).unread:
             yield from not_read(unread, "was not checked")
 
 

@@ -56,7 +56,7 @@ def queue(*flavors):
     group = {"coveredResources": ["nvidia.com/gpu"], "flavors": [{"name": name} for name in flavors]}
     return [
         thing("LocalQueue", "q", spec={"clusterQueue": "all"}),
-        thing("ClusterQueue", "all", spec={"resourceGroups": [group]}),
+        thing("ClusterQueue", "all", spec={"namespaceSelector": {}, "resourceGroups": [group]}),
         *(
             thing("ResourceFlavor", name, spec={"nodeLabels": {POOL_LABEL: name}, "tolerations": [GPU]})
             for name in flavors
@@ -168,6 +168,7 @@ def test_a_train_job_takes_its_place_from_its_runtime(place):
             "quota for H100-SXM-2-80G is 0",
         ),
         ([job(spec(limits={"memory": "100Gi"}), "DaemonSet")], {}, "would stay Pending"),
+        ([job(spec({"kapsule-pools/burst": True}, BURST))], {}, "would be refused by the API server"),
         ([QUEUED, *queue("gone")], {}, f"{POOL_LABEL}=gone"),
         ([workflow(templates=STEPS)], {}, "does not tolerate"),
         ([job(claiming()), claim()], {}, "no DRA driver offers any"),
@@ -215,7 +216,6 @@ def test_a_pod_with_no_pool_blocks(place, objects, edits, said):
             {},
             "may run for 2 hours. The autoscaler can evict",
         ),
-        ([job(spec({"kapsule-pools/burst": True}, BURST))], {}, "quote it"),
         (
             [job(spec({"group.kapsule-pools/train": "true"}, GPU, ONE_GPU | {"cpu": 12}))],
             {"groups": {"train": [H100, L40S]}},

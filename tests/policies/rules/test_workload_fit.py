@@ -52,9 +52,11 @@ def test_a_workload_that_is_added_to_a_live_pool_blocks_and_a_lapsed_waiver_does
 
 
 def test_an_eviction_threshold_blocks_when_it_is_new_and_not_when_it_is_live(cloud):
-    strict = production(pools={HIGH_MEMORY: {"kubeletArgs": {"evictionHard": "memory.available<220Gi"}}})
-    assert summarize(check(strict)) == [("block", "workload-fit", HIGH_MEMORY)]
-    assert summarize(check(strict, bring_up(cloud, strict))) == [("warn", "workload-fit", HIGH_MEMORY)]
+    arguments = {"evictionHard": "memory.available<220Gi"}
+    strict, owned = production(pools={HIGH_MEMORY: {"kubeletArgs": arguments}}), bring_up(cloud, production())
+    assert summarize(check(strict, owned)) == [("block", "workload-fit", HIGH_MEMORY)]
+    cloud.pool(HIGH_MEMORY)["kubelet_args"] = arguments
+    assert summarize(check(strict, owned)) == [("warn", "workload-fit", HIGH_MEMORY)]
 
 
 @pytest.mark.parametrize("edit", [{"enabled": False}, {"autoscaling": False}])
