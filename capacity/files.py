@@ -5,6 +5,11 @@ from pathlib import Path
 from capacity.errors import UserError
 
 PIECE = 2**14
+STDIN = "-"
+
+
+def file_name(file: str) -> str:
+    return "<stdin>" if file == STDIN else file
 
 
 def read_limited(path: Path, what: str, limit_mib: float) -> bytes:

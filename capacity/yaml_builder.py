@@ -138,7 +138,12 @@ class YamlBuilder(ABC, Generic[T]):
                     yield line_of(event), self._value(self._next(), 0)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise ParseError(line, " ".join(filter(None, [error.context, error.problem]))) from None
+            problem = " ".join(filter(None, [error.context, error.problem]))
+            if (
+                "nesting depth" in problem
+            ):  # libyaml looks ahead, and may reach its own limit first.
+                problem = f"values nest more than {self._limits.depth} levels deep"
+            raise ParseError(line, problem) from None
         except yaml.reader.ReaderError as error:
             line = self._text.encode().count(b"\n", 0, error.position) + 1
             raise ParseError(line, *_NOT_TEXT) from None

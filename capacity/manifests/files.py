@@ -3,18 +3,17 @@
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from capacity.errors import UserError
-from capacity.files import read_limited
-from capacity.manifests.objects import STDIN, Manifest, file_name
-from capacity.manifests.parsing import MAX_OBJECTS, SPLIT_IT, Document, parse
+from capacity.errors import BadFile, UserError
+from capacity.files import STDIN, file_name, read_limited
+from capacity.manifests.objects import Manifest
+from capacity.manifests.parsing import MAX_OBJECTS, SPLIT_IT, Document, parse, parse_toml
 from capacity.values import dig, items, text
-from capacity.yaml_builder import ParseError
+from capacity.yaml_builder import ParseError, decoded
 
 LIMIT_MIB = 32  # for each file
 SUFFIXES = (".yaml", ".yml", ".json", ".toml")
@@ -32,7 +31,7 @@ GO_TEMPLATE = re.compile(
 )
 
 
-class BadManifest(UserError):
+class BadManifest(BadFile):
     def __init__(self, file: str, line: int, problem: str) -> None:
         super().__init__(f"{file_name(file)}, line {line}: {problem}")
         self.file, self.line, self.problem = file, line, problem
@@ -105,13 +104,7 @@ def _manifests(file: Path, content: bytes) -> list[Manifest]:
 
 def _toml(content: bytes) -> list[Document]:
     """The only TOML that makes pods is the config of GitLab's runner."""
-    if b"runners.kubernetes" not in content:
-        return []
-    try:
-        return [Document(tomllib.loads(content.decode("utf-8-sig")), {})]
-    except (ValueError, RecursionError) as error:
-        line = re.search(r"at line (\d+)", str(error))
-        raise ParseError(int(line[1]) if line else 1, "it is not valid TOML in UTF-8") from None
+    return [Document(parse_toml(decoded(content)), {})] if b"runners.kubernetes" in content else []
 
 
 def _objects(value: Any) -> Iterator[dict[str, Any]]:

@@ -1,11 +1,13 @@
-"""YAML and JSON as kubectl reads them, with the line of every map."""
+"""YAML and JSON as kubectl reads them, with the line of every map, and TOML. All within limits."""
 
 import json
 import re
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from capacity.values import entries, items
 from capacity.yaml_builder import (
     TAG,
     ParseError,
@@ -27,11 +29,13 @@ MAX_VALUES = 4_000_000
 MAX_CHARACTERS = 64_000_000
 # Aliases may add this many values, and no more than so many for each byte of the file.
 MAX_ALIASED, ALIASED_PER_BYTE = 1_000_000, 100
+MAX_TOML = 1_000_000
 SPLIT_IT = "Split it into files."
 
 _WORDS = spellings({"~ null": None, "y yes on true": True, "n no off false": False})
 _TYPED = {TAG + name for name in ("int", "float", "bool", "null")}  # Other tags leave it as text.
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|([][{}\n])')
+_LONG_TOML_KEY = re.compile(r"""(\.[ \t]*+([\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')[ \t]*+){32}""")
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -82,6 +86,27 @@ class _KubectlBuilder(YamlBuilder[Any]):
 
     def members(self, value: Any) -> object:
         return value
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """tomllib is slow, and its work for a key grows with the square of the key's parts."""
+    if len(text) > MAX_TOML:
+        raise ParseError(1, f"it has more than {MAX_TOML:,} characters of TOML", SPLIT_IT)
+    too_deep = ParseError(1, "its TOML nests too deeply")
+    if _LONG_TOML_KEY.search(text):
+        raise too_deep
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise ParseError(int(line[1]) if line else 1, "it is not valid TOML") from None
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        level = [inner for one in level for inner in (*entries(one).values(), *items(one))]
+        level = [one for one in level if isinstance(one, dict | list)]
+    if level:
+        raise too_deep
+    return document
 
 
 def _json(text: str) -> list[Document]:

@@ -116,7 +116,7 @@ REFUSED = {
     "a key must be plain text": "config: {{ template }}",
     "unquoted ? inside brackets": CLEAN.replace("40G", "why?"),
     "values nest more than 32 levels": "[" * 40 + "]" * 40,
-    "nesting depth": "[" * 50_000,
+    "nest more than 32 levels deep": "[" * 50_000,
     "aliases nest more than 32": "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
     "over 1 MiB": CLEAN + "#" * 2**20,
     "is not a Pulumi file": "- a list",

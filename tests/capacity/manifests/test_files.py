@@ -102,7 +102,7 @@ def test_the_real_kubectl_reads_it_so():
         ("a: &a 1\n---\nb: *a", "line 3: an alias has no anchor"),
         ("# a\n%TAG !a! b\n---\n", "line 2: %TAG is not supported"),
         ("a: &a [*a]", "refers to the value that holds it"),
-        ("a: " + "[" * 100_000, "nest more than 100|maximum nesting depth"),  # Newer libyaml stops it first.
+        ("a: " + "[" * 100_000, "nest more than 100"),
         ("[" * 200 + "]" * 200, "nest more than 100"),
         ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "aliases nest more than 100"),
         ("a: {<<: 1}", "<< takes a map"),
@@ -163,6 +163,22 @@ def test_objects_and_documents_are_limited(monkeypatch, content, what):
         monkeypatch.setattr(module, "MAX_OBJECTS", 10)
     with pytest.raises(UserError, match=f"more than 10 {what}"):
         read(write("many.yaml", content))
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("a." * 50_000 + "a = 1", "nests too deeply"),
+        ("'a b' . " * 50_000 + "a = 1", "nests too deeply"),
+        ("x = " + "{a.a.a.a = " * 50 + "1" + "}" * 50, "nests too deeply"),
+        ("#" * 1_000_000, "characters of TOML"),
+        ("a = ?", "line 2: it is not valid TOML"),
+    ],
+    ids=range(5),
+)
+def test_toml_has_limits_too(content, said):
+    with pytest.raises(UserError, match=said):
+        read(write("config.toml", f"[runners.kubernetes]\n{content}"))
 
 
 def test_nested_anchors_add_no_work_for_each_value():
