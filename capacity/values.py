@@ -1,6 +1,7 @@
 """Reads manifests and Pulumi inputs, in which any value may be missing, unknown or of the wrong type."""
 
 import re
+from collections.abc import Iterable
 from enum import Enum
 from typing import Any, Final
 
@@ -64,6 +65,18 @@ def count(value: Any, default: int | None) -> int | None:
     if match := re.fullmatch(r"\+?(\d{1,15})(\.0)?", written):
         return int(match[1])
     return default
+
+
+def switch(value: Any, default: bool = False) -> bool | None:
+    """None when unknown. Helm values may hold true as a string."""
+    if is_unknown(value):
+        return None
+    return default if value is None else str(value).lower() == "true"
+
+
+def any_of(answers: Iterable[bool | None]) -> bool | None:
+    found = set(answers)
+    return True if True in found else None if None in found else False
 
 
 def each(value: Any, *path: str) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from policies.model.dra.support import Row, table
+from policies.model.dra.support import SupportRow, table
 from policies.settings.dra import DraSettings
 
 VERDICTS = {"works": "passes", "fails": "**blocks**", "unconfirmed": "warns"}
@@ -22,7 +22,7 @@ def support() -> str:
     return f"Table of {table().date}.\n\n{_table(heading, rows)}"
 
 
-def _verdicts(row: Row) -> Iterator[str]:
+def _verdicts(row: SupportRow) -> Iterator[str]:
     if not row.releases:
         yield f"{VERDICTS[row.waking]}: {row.why}"
     for release in row.releases:
@@ -32,9 +32,11 @@ def _verdicts(row: Row) -> Iterator[str]:
         )
 
 
-def _conditions(row: Row) -> Iterator[str]:
+def _conditions(row: SupportRow) -> Iterator[str]:
     if row.needs:
         yield f"Blocks without {row.needs}."
+        if len(row.to_supply) > 1:
+            yield f"To supply it, {'; or '.join(row.to_supply)}."
     if row.kubernetes:
         yield f"Blocks before Kubernetes {row.kubernetes}."
     if row.software:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 
 from capacity.placement import Reason
@@ -116,8 +117,11 @@ def claim_refs(spec: Any) -> Iterator[ClaimRef]:
             yield ClaimRef(UNKNOWN if is_unknown(name) else name, shared)
 
 
-def requests(claim_spec: Any) -> list[Any]:
-    return items(dig(claim_spec, "devices", "requests"))
+def requests(spec: Any) -> list[Any]:
+    # Up to Kubernetes 1.30, a claim named one class and had no requests.
+    if name := dig(spec, "resourceClassName"):
+        return [{"deviceClassName": name}] if text(name) else [UNKNOWN]
+    return items(dig(spec, "devices", "requests"))
 
 
 def alternatives(request: Any) -> list[Any]:
@@ -139,13 +143,9 @@ def names_a_gpu(name: str) -> bool:
     return bool(GPU_NAME.search(name))
 
 
-def selects_gpus(holder: Any) -> bool:
-    return bool(GPU_DRIVER.search(selectors(holder)))
-
-
-def is_gpu_class(name: str, class_spec: Any = None) -> bool:
-    """Of any vendor. A class that names a driver is known by it, and any other by its own name."""
-    return selects_gpus(class_spec) or ("driver" not in selectors(class_spec) and names_a_gpu(name))
+def claim_spec(claim: dict[str, Any]) -> Any:
+    """A template holds the spec of the claims that it makes."""
+    return dig(claim, "spec", "spec") if claim.get("kind") == TEMPLATE else claim.get("spec")
 
 
 class Claims:
@@ -153,21 +153,34 @@ class Claims:
 
     def __init__(self, objects: Iterable[dict[str, Any]]) -> None:
         # By kind and name, then namespace.
-        self._specs: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-        for each_object in objects:
-            kind, name = each_object.get("kind"), text(dig(each_object, "metadata", "name"))
-            namespace, spec = (
-                text(dig(each_object, "metadata", "namespace")),
-                each_object.get("spec"),
-            )
-            if kind in (CLAIM, TEMPLATE, CLASS):
-                self._specs[kind, name][namespace] = dig(spec, "spec") if kind == TEMPLATE else spec
-            elif kind == "ComputeDomain":
+        self._objects: dict[tuple[str, str], dict[str, dict[str, Any]]] = defaultdict(dict)
+        for one in objects:
+            kind, name = one.get("kind"), dig(one, "metadata", "name")
+            namespace = text(dig(one, "metadata", "namespace"))
+            if kind == "ComputeDomain":
                 # It generates a template, for a channel and not for a GPU.
-                name = text(dig(spec, "channel", "resourceClaimTemplate", "name"))
-                self._specs[TEMPLATE, name][namespace] = {
-                    "devices": {"requests": [{"deviceClassName": CHANNEL}]}
-                }
+                kind, name = TEMPLATE, dig(one, "spec", "channel", "resourceClaimTemplate", "name")
+                channel = {"devices": {"requests": [{"deviceClassName": CHANNEL}]}}
+                one = {"kind": kind, "spec": {"spec": channel}}
+            if kind in (CLAIM, TEMPLATE, CLASS):
+                self._objects[kind, text(name)][namespace] = one
+
+    def namesakes(self, kind: str, name: str) -> dict[str, dict[str, Any]]:
+        """By namespace."""
+        return self._objects.get((kind, name), {})
+
+    def find(self, kind: str, name: str, namespace: str = "") -> dict[str, Any] | None:
+        namesakes = self.namesakes(kind, name)
+        places = (namespace, "") if namespace else ("", "default", *islice(namesakes, 1))
+        return next((namesakes[place] for place in places if place in namesakes), None)
+
+    def is_for_gpus(self, alternative: Any) -> bool:
+        """Of any vendor. A class that names a driver is known by it, and any other by its own name."""
+        name = text(dig(alternative, "deviceClassName"))
+        declared = self.find(CLASS, name)
+        cel = selectors(declared.get("spec") if declared else alternative)
+        by_name = names_a_gpu(name) and not (declared and "driver" in cel)
+        return by_name or bool(GPU_DRIVER.search(cel))
 
     def of_pod(self, spec: Any, namespace: str) -> Claimed:
         """An empty `namespace` is left to whoever applies the pod."""
@@ -191,14 +204,13 @@ class Claims:
         if name is UNKNOWN:
             return Claimed(known=False)
         kind = CLAIM if shared else TEMPLATE
-        namesakes = self._specs.get((kind, name), {})
-        places = (namespace, "") if namespace else ("", "default", *namesakes)
-        if (place := next((each for each in places if each in namesakes), None)) is None:
+        if not (claim := self.find(kind, name, namespace)):
             missing = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
             return Claimed(
-                missing=(missing,), elsewhere=tuple(f"{kind} {other}/{name}" for other in namesakes)
+                missing=(missing,),
+                elsewhere=tuple(f"{kind} {other}/{name}" for other in self.namesakes(kind, name)),
             )
-        claimed = sum(map(self._of_request, requests(namesakes[place])), Claimed())
+        claimed = sum(map(self._of_request, requests(claim_spec(claim))), Claimed())
         return replace(claimed, shared=(name,)) if shared and claimed.gpus else claimed
 
     def _of_request(self, request: Any) -> Claimed:
@@ -214,8 +226,7 @@ class Claims:
         if is_unknown(name) or number is None:
             return Claimed(known=False)
         name = text(name)
-        spec = next(iter(self._specs.get((CLASS, name), {}).values()), None)
-        cel = selectors(spec)
+        cel = selectors(dig(self.find(CLASS, name), "spec"))
         if name == NVIDIA or (NVIDIA in cel and not MIG_DEVICE.search(cel)):
             class_narrows = name != NVIDIA and GPU_PROPERTY.search(cel)
             is_narrowed = bool(selectors(alternative) or class_narrows)

@@ -1,11 +1,19 @@
 """The settings of the DRA rules. They are keys of `guardrails`, and of a policy's own config."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from policies.model.dra.versions import parse_version
+from capacity.scheduling import DRA_LABEL
 from policies.settings.validation import Settings, Text
+
+GKE_DRA_LABEL = "cloud.google.com/gke-nvidia-gpu-dra-driver"
+# Each marks a pool for DRA. The last is for self-managed clusters on Google Cloud.
+DRA_LABELS = (DRA_LABEL, GKE_DRA_LABEL, "cloud.google.com/gke-gpu-dra-driver")
+
+# (1, 35, 2), or (1, 35) for any patch of that release.
+Version = tuple[int, ...]
 
 # The rows of policies/model/dra/support.yaml.
 Autoscaler = Literal[
@@ -23,6 +31,13 @@ Autoscaler = Literal[
     "other",
 ]
 Waking = Literal["works", "fails", "unconfirmed"]
+
+
+def parse_version(text: object) -> Version | None:
+    """Reads what clouds write: `1.35`, `v1.35.2`, `1.35.2-gke.1100`, `v1.36.1+3`."""
+    written = text.strip() if isinstance(text, str) else ""
+    match = re.fullmatch(r"v?(\d{1,4}\.\d{1,4}(?:\.\d{1,4})?)([-+@].*)?", written)
+    return tuple(map(int, match[1].split("."))) if match else None
 
 
 def _version(text: str) -> str:

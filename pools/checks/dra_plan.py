@@ -2,65 +2,79 @@
 
 from collections.abc import Iterator
 
-from capacity.pools import Pool as KapsulePool
+from capacity.pools import Pool
 from policies.model.dra.plan import (
-    Cluster,
+    DraCluster,
     DraContext,
-    Manifest,
-    Plan,
-    Pool,
-    Size,
-    Use,
+    DraObject,
+    DraPlan,
+    DraPool,
+    DraUse,
+    PoolBounds,
     declared_pods,
     use_shown_by,
 )
-from policies.model.dra.versions import parse_version
+from policies.settings.dra import parse_version
+from policies.settings.guardrails import Workload
 from pools.spec import StackSpec
 
 
 def dra_context(stack: StackSpec) -> DraContext:
-    plan = Plan(
-        clusters=[Cluster(name=stack.cluster.name, version=parse_version(stack.cluster.version))],
-        pools=[_pool(pool, stack.pools[pool.name].is_gpu) for pool in stack.node_pools],
-        manifests=list(_claims(stack)) if stack.cluster.in_cluster else [],
+    workloads = [workload for workload in stack.workloads.values() if workload.shared_claim]
+    sharing = {pool for workload in workloads for pool in _pools_of(stack, workload)}
+    plan = DraPlan(
+        clusters=[
+            DraCluster(name=stack.cluster.name, version=parse_version(stack.cluster.version))
+        ],
+        pools=[_pool(stack, pool, sharing) for pool in stack.node_pools],
+        objects=list(_claims(stack)) if stack.cluster.in_cluster else [],
     )
     return DraContext(plan, stack.guardrails, list(declared_pods(stack.workloads)))
 
 
-def _pool(pool: KapsulePool, has_gpus: bool) -> Pool:
+def _pool(stack: StackSpec, pool: Pool, sharing: set[str]) -> DraPool:
+    key = f"pools.{pool.name}"
+    undo = f"set {key}.gpuAccess: device-plugin"
+    if pool.dra and pool.name in sharing:
+        undo += ", remove the sharedClaim of its workloads"
     labels = {key: (value,) for key, value in pool.node_labels.items()}
-    return Pool(
+    return DraPool(
         name=pool.name,
         autoscaler="scaleway",
-        size=Size(
-            pool.min_nodes, pool.min_nodes, pool.max_nodes, "minSize", autoscaled=pool.autoscaling
+        size=PoolBounds(
+            pool.min_nodes,
+            pool.min_nodes,
+            pool.max_nodes,
+            f"{key}.minSize",
+            autoscaled=pool.autoscaling,
         ),
-        gpus=has_gpus,
+        gpus=stack.pools[pool.name].is_gpu,
         machine=pool.type,
         labels=labels,
-        use=Use("sure", "gpuAccess is dra") if pool.dra else use_shown_by(labels),
+        use=DraUse("sure", "its gpuAccess is dra", undo) if pool.dra else use_shown_by(labels),
         path=("pools", pool.name, "minSize"),
     )
 
 
-def _claims(stack: StackSpec) -> Iterator[Manifest]:
+def _claims(stack: StackSpec) -> Iterator[DraObject]:
     """Those that the program declares inside the cluster."""
     for name, spec in stack.enabled_pools.items():
         if spec.uses_dra:
-            yield Manifest(
+            yield DraObject(
                 name=f"The claim template of pool {name}",
                 api="v1",
                 path=("pools", name, "gpuAccess"),
             )
     for name, workload in stack.workloads.items():
-        targets = (
-            [workload.pool] if workload.pool in stack.pools else stack.groups.get(workload.pool, [])
-        )
-        if workload.shared_claim and any(pool in stack.enabled_pools for pool in targets):
+        if workload.shared_claim and stack.enabled_pools.keys() & _pools_of(stack, workload):
             path = ("workloads", name, "sharedClaim")
-            yield Manifest(
+            yield DraObject(
                 name=f"ResourceClaim {workload.shared_claim}",
                 api="v1",
                 devices=workload.gpus,
                 path=path,
             )
+
+
+def _pools_of(stack: StackSpec, workload: Workload) -> list[str]:
+    return [workload.pool] if workload.pool in stack.pools else stack.groups.get(workload.pool, [])

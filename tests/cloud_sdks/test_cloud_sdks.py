@@ -1,7 +1,7 @@
 """Each family's stack, written with its cloud's real SDK, so that adapters and tests cannot share a wrong path.
 
 Besides the DRA pools, a stack has pools that get a finding if their machine type or taint is misread. Until it is
-mended, its cluster is too old for its claim template.
+fixed, its cluster is too old for its claim template.
 """
 
 import json
@@ -40,10 +40,10 @@ def preview(open_sandbox):  # noqa: F811
         # Nebius is only warned of as the table stands.
         box.write_stack({"guardrails": {"draSupport": {"nebius": "fails"}}})
 
-        def preview(sdk, mended):
+        def preview(sdk, fixed):
             box.write_program(
                 f"import sys\nsys.path.append({str(ROOT)!r})\n"
-                f"from tests.cloud_sdks.programs.{sdk} import declare\ndeclare({mended})\n"
+                f"from tests.cloud_sdks.programs.{sdk} import declare\ndeclare({fixed})\n"
             )
             return box.pulumi("preview", packs=["dra"])
 
@@ -52,9 +52,9 @@ def preview(open_sandbox):  # noqa: F811
 
 @pytest.mark.parametrize("sdk", BLOCKED)
 def test_blocked(preview, sdk):
-    result = preview(sdk, mended=False)
+    result = preview(sdk, fixed=False)
     assert pool_findings(result.output) == Counter(("block", name) for name in BLOCKED[sdk]), result.output
-    assert re.search(r"block \[dra-api-version\] .* which Kubernetes 1\.33", result.output), result.output
+    assert re.search(r"block \[dra-api-version\] .*\n.* which Kubernetes 1\.33", result.output), result.output
     assert result.returncode != 0
     if sdk == "kubernetes":
         assert "block [dra-claim-consumers] 257 pods" in result.output
@@ -63,7 +63,7 @@ def test_blocked(preview, sdk):
 
 
 @pytest.mark.parametrize("sdk", BLOCKED)
-def test_mended(preview, sdk):
-    result = preview(sdk, mended=True)
+def test_fixed(preview, sdk):
+    result = preview(sdk, fixed=True)
     assert result.returncode == 0, result.output
     assert "[dra-" not in result.output

@@ -78,19 +78,19 @@ def pool_findings(output):
     return Counter(re.findall(r"(\w+) \[dra-scale-from-zero\] Pool (\S+)", output))
 
 
-def all_of(names, mended):
-    return [resource for name in names for resource in families.FAMILIES[name](mended)]
+def all_of(names, fixed):
+    return [resource for name in names for resource in families.FAMILIES[name](fixed)]
 
 
 def test_a_pool_of_each_family_is_blocked_once(box):
-    result = run(box, all_of(families.FAMILIES, mended=False))
+    result = run(box, all_of(families.FAMILIES, fixed=False))
     assert result.returncode != 0
     expected = [("block", name) for name in families.ALONE | families.TOGETHER] + [("warn", "nebius")]
     assert pool_findings(result.output) == Counter(expected), result.output
 
 
-def test_the_mended_stacks_pass_without_a_finding(box):
-    result = run(box, all_of(families.FAMILIES, mended=True))
+def test_the_fixed_stacks_pass_without_a_finding(box):
+    result = run(box, all_of(families.FAMILIES, fixed=True))
     assert result.returncode == 0, result.output
     assert "[dra-" not in result.output
 
@@ -130,7 +130,7 @@ def test_a_misspelt_setting_fails_the_preview(box):
 def test_without_a_preview_the_pool_is_still_not_created(open_sandbox):
     with open_sandbox(program=PROGRAM, real_plugins=False) as box:
         echo_plugin.install(box, PLUGINS)
-        result = run(box, families.eks(mended=False), command=("up", "--skip-preview"))
+        result = run(box, families.eks(fixed=False), command=("up", "--skip-preview"))
         assert pool_findings(result.output) == Counter([("block", "eks")]), result.output
         created = {resource["type"] for resource in box.state()}
     assert "aws:eks/cluster:Cluster" in created

@@ -1,4 +1,4 @@
-"""What the families share: labels, taints, sizes, and which machines have GPUs."""
+"""What all providers share: labels, taints, sizes, and which machines have GPUs."""
 
 import base64
 import re
@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from capacity.scaleway.records import Taint
-from capacity.values import UNKNOWN, count, dig, entries, items, text
-from policies.adapters.dra.values import any_of, label_value
+from capacity.values import UNKNOWN, any_of, count, dig, entries, items, text
 from policies.adapters.resource import Resource
-from policies.model.dra.plan import Pool, Size, Use, use_shown_by
+from policies.model.dra.plan import DraPool, DraUse, PoolBounds, use_shown_by
 from policies.settings.dra import Autoscaler
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
@@ -29,6 +28,13 @@ TAINT_FIELDS = ("key", "value", "effect")
 EFFECTS = {"noschedule": "NoSchedule", "noexecute": "NoExecute"}
 
 
+def label_value(value: Any) -> str:
+    """A program in YAML may leave true or 1 unquoted."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
 def have_gpus(machines: Sequence[Any]) -> bool | None:
     """None when the machines are not known."""
     answers = [
@@ -39,7 +45,7 @@ def have_gpus(machines: Sequence[Any]) -> bool | None:
 
 def size_of(
     resource: Resource, source: Any, minimum: str, initial: str, maximum: str, unset: int = 0
-) -> Size:
+) -> PoolBounds:
     """Sizes by their dotted paths in `source`.
 
     A pool with no initial size starts at its minimum.
@@ -50,7 +56,7 @@ def size_of(
     ignored = any(
         re.search(rf"(^|\.)({'|'.join(initial.split('.'))}|\*)$", path) for path in resource.ignored
     )
-    return Size(
+    return PoolBounds(
         count(min_nodes, unset),
         count(start, count(min_nodes, unset)),
         count(max_nodes, None),
@@ -62,20 +68,20 @@ def size_of(
 
 
 @dataclass
-class Nodes:
+class NodeTraits:
     """Gathers what a pool's nodes will carry."""
 
     machines: Sequence[Any] = ()
     labels: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     taints: list[Taint] = field(default_factory=list)
     complete: bool = True  # nodes have no labels of the user's but these
-    doubt: Use | None = None  # an input that is unknown may hold a DRA label
+    doubt: DraUse | None = None  # an input that is unknown may hold a DRA label
 
     def label(self, labels: Any, source: str = "labels") -> None:
         if labels is UNKNOWN:
             self.complete, self.doubt = (
                 False,
-                Use("unknown", f"its {source} are not known until `up`"),
+                DraUse("unknown", f"its {source} are not known until `up`"),
             )
         for key, value in entries(labels).items():
             self.labels[key] = None if value is UNKNOWN else (label_value(value),)
@@ -90,7 +96,7 @@ class Nodes:
         elif any(dig(tag, "key") is UNKNOWN for tag in items(tags)):
             self.complete, self.doubt = (
                 False,
-                Use("suspected", "one of its tags is not known until `up`"),
+                DraUse("suspected", "one of its tags is not known until `up`"),
             )
 
     def label_from_text(self, labels: Any, source: str = "labels") -> None:
@@ -131,13 +137,13 @@ class Nodes:
         resource: Resource,
         name: Any,
         autoscaler: Autoscaler,
-        size: Size,
+        size: PoolBounds,
         name_labels: Iterable[str] = (),
-    ) -> Pool:
+    ) -> DraPool:
         """`name` is the input that holds the pool's cloud name, and `name_labels` carry it."""
         machines = tuple(dict.fromkeys(filter(text, self.machines)))
         labels = dict.fromkeys(name_labels, (name,) if text(name) else None) | self.labels
-        return Pool(
+        return DraPool(
             name=text(name) or resource.name,
             alias=resource.name,
             urn=resource.urn,

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from capacity.manifests.demand import PodDemand
 from capacity.manifests.shapes import pod_templates
 from capacity.manifests.template import PodTemplate
 from capacity.pods import Pod, Requirement, Term, Toleration
 from capacity.scheduling import GPU
 from capacity.values import UNKNOWN, count, dig, each, entries, first, text
-from policies.adapters.dra.claims import Claims
-from policies.adapters.dra.stack import Stack, kind_of, object_name
+from policies.adapters.dra.claims import StackClaims
 from policies.adapters.resource import Resource
-from policies.model.dra.plan import URN_LABEL, Pods, Pool, Surge
+from policies.adapters.stack_index import StackIndex, kind_of, object_name
+from policies.model.dra.plan import URN_LABEL, DraPool, MorePodsIf, PodSet, Surge
 
 REPLICATED = (
     "apps/Deployment",
@@ -30,11 +31,11 @@ SCALERS = {
 RUN_PODS = ("Job", "JobSet", "LeaderWorkerSet", "RayCluster", "RayService", "TrainingRuntime")
 # Their pods run in the namespace of whatever uses them.
 CLUSTER_WIDE = ("ClusterServingRuntime", "ClusterTrainingRuntime", "ClusterWorkflowTemplate")
-OVERLAP = "two runs overlap. Set concurrencyPolicy: Forbid"
+OVERLAP = MorePodsIf("two runs overlap", "set concurrencyPolicy: Forbid")
 
 
-class Workloads:
-    def __init__(self, stack: Stack, claims: Claims, pools: Sequence[Pool]) -> None:
+class StackWorkloads:
+    def __init__(self, stack: StackIndex, claims: StackClaims, pools: Sequence[DraPool]) -> None:
         self._stack, self._claims = stack, claims
         self._pools = {pool.urn for pool in pools}
         self._maxima: dict[object, list[int | None]] = defaultdict(list)
@@ -51,40 +52,39 @@ class Workloads:
             for target in targets or [named]:
                 self._maxima[target].append(count(scaler.get("spec", key), default))
 
-    def pods(self) -> Iterator[Pods]:
+    def pods(self) -> Iterator[PodSet]:
         """Those that use a claim, or ask the device plugin for a GPU."""
         for resource in self._stack.objects():
-            for template in _templates(resource):
+            for template in _templates(self._stack.as_object(resource)):
                 pods = self._pods(resource, template)
                 if pods.claims or pods.asks_plugin:
                     yield self._at_its_peak(resource, pods)
 
-    def _pods(self, resource: Resource, template: PodTemplate) -> Pods:
+    def _pods(self, resource: Resource, template: PodTemplate) -> PodSet:
         pools = [
             urn for urn in resource.property_dependencies.get("spec", ()) if urn in self._pools
         ]
         limits = each(dig(template.spec, "containers"), "resources", "limits")
-        factors = [str(number) for number in template.counts if number != 1]
-        is_product = (
-            len(factors) > 1 and template.replicas and template.replicas == template.max_replicas
-        )
+        demand = template.demand
+        factors = [str(number) for number in demand.counts if number != 1]
+        is_product = len(factors) > 1 and demand.steady and demand.steady == demand.most
         kind = kind_of(resource.type).partition("/")[2]
-        return Pods(
+        return PodSet(
             name="/".join(filter(None, [object_name(resource), template.role])),
             kind=kind,
             namespace=None if kind in CLUSTER_WIDE else self._stack.namespace(resource),
             claims=tuple(self._claims.of_pods(resource, template.spec)),
-            count=template.max_replicas or 0,
-            count_known=template.max_replicas is not None,
+            count=demand.most or 0,
+            count_known=demand.most is not None,
             counted_as=" times ".join(factors) if is_product else "",
-            pod=_on_its_sources(scheduled(template.spec), pools),
+            pod=_on_its_sources(scheduled(Pod.from_spec(template.spec)), pools),
             asks_plugin=any(GPU in entries(one) for one in limits),
             cluster=self._stack.cluster_of_object(resource),
             site=self._stack.site(resource),
             urn=resource.urn,
         )
 
-    def _at_its_peak(self, resource: Resource, pods: Pods) -> Pods:
+    def _at_its_peak(self, resource: Resource, pods: PodSet) -> PodSet:
         """With what a template does not show: autoscalers, rollouts and runs that overlap."""
         kind = kind_of(resource.type)
         if kind in REPLICATED:
@@ -102,7 +102,7 @@ class Workloads:
             return replace(pods, maybe_more=pods.count, maybe_if=OVERLAP)
         return pods
 
-    def _replicated(self, resource: Resource, pods: Pods) -> Pods:
+    def _replicated(self, resource: Resource, pods: PodSet) -> PodSet:
         replicas = count(resource.get("spec", "replicas"), 1)
         maxima = [
             *self._maxima.get(resource.urn, ()),
@@ -125,13 +125,12 @@ class Workloads:
         return replace(pods, count=steady + extra, count_known=known, counted_as=counted_as)
 
 
-def scheduled(spec: Any) -> Pod:
+def scheduled(pod: Pod) -> Pod:
     """What decides a pod's pool on any cloud.
 
     The sizes of other clouds' nodes are not known here.
     """
-    pod = Pod.from_spec(spec)
-    return replace(pod, requests=(), invalid=(), unknown=pod.unknown - {"resources"})
+    return replace(pod, requests=(), unknown=pod.unknown - {"resources"})
 
 
 def _on_its_sources(pod: Pod, pools: Sequence[str]) -> Pod:
@@ -152,18 +151,12 @@ def _on_its_sources(pod: Pod, pools: Sequence[str]) -> Pod:
     )
 
 
-def _templates(resource: Resource) -> list[PodTemplate]:
-    _, version, kind = resource.type.removesuffix("Patch").split(":", 2)
-    templates = pod_templates(
-        resource.inputs | {"apiVersion": version.removeprefix("core/"), "kind": kind}
-    )
+def _templates(item: dict[str, Any]) -> list[PodTemplate]:
+    templates = pod_templates(item)
     # A shape that is unknown cannot be found, so only its kind tells that an object runs pods.
-    is_hidden = UNKNOWN in (
-        resource.get("spec", "replicatedJobs"),
-        resource.get("spec", "jobTargetRef"),
-    )
-    if not templates and is_hidden and kind.endswith(RUN_PODS):
-        return [PodTemplate(path=("spec",), spec=UNKNOWN, max_replicas=None)]
+    is_hidden = UNKNOWN in (dig(item, "spec", "replicatedJobs"), dig(item, "spec", "jobTargetRef"))
+    if not templates and is_hidden and item["kind"].endswith(RUN_PODS):
+        return [PodTemplate(path=("spec",), spec=UNKNOWN, demand=PodDemand(most=None))]
     return templates
 
 

@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from policies.model.dra.plan import DraContext, Plan, Pods
+from capacity.text import counted
+from policies.model.dra.plan import DraContext, DraPlan, MorePodsIf, PodSet
 from policies.model.dra.pool_index import PoolIndex
 
 SHOWN = 3
-HIDDEN_POOLS = "it runs on pools whose labels the stack does not show. Select its pools by name"
+HIDDEN_POOLS = MorePodsIf(
+    "it runs on pools whose labels the stack does not show", "select its pools by name"
+)
 
 
 @dataclass
 class Consumers:
     namespace: str | None
     claim: str | None
-    workloads: list[Pods] = field(default_factory=list)
+    workloads: list[PodSet] = field(default_factory=list)
     strays: int = 0  # more pods that may be on this claim, as their claim or namespace is unknown
 
     @property
@@ -23,27 +26,27 @@ class Consumers:
         return sum(pods.count for pods in self.workloads)
 
     @property
-    def largest(self) -> Pods:
+    def largest(self) -> PodSet:
         return max(self.workloads, key=lambda pods: pods.count)
 
     @property
-    def uncounted(self) -> Pods | None:
+    def uncounted(self) -> PodSet | None:
         return next((pods for pods in self.workloads if not pods.count_known), None)
 
-    def __str__(self) -> str:
-        ranked = sorted(self.workloads, key=lambda pods: -pods.count)
-        parts = [
-            f"{pods}: {pods.count}{', as ' * bool(pods.counted_as)}{pods.counted_as}"
+    @property
+    def title(self) -> str:
+        return f"ResourceClaim {self.namespace or '(unknown)'}/{self.claim or '(unknown)'}"
+
+    def counts(self) -> list[str]:
+        """A sentence for each of the largest workloads."""
+        ranked = sorted((pods for pods in self.workloads if pods.count), key=lambda p: -p.count)
+        lines = [
+            f"{pods} runs up to {counted(pods.count, 'pod')}"
+            f"{pods.counted_as and ': '}{pods.counted_as}."
             for pods in ranked[:SHOWN]
         ]
-        parts += [f"and {len(ranked) - SHOWN} more"] * (len(ranked) > SHOWN)
-        claim = f"ResourceClaim {self.namespace or '(unknown)'}/{self.claim or '(unknown)'}"
-        if self.uncounted and not self.total:
-            return f"Pods share {claim}"
-        return (
-            f"{'At least ' * bool(self.uncounted)}{self.total} pods can share {claim} "
-            f"({'; '.join(parts)})"
-        )
+        rest = [f"The rest come from {counted(len(ranked) - SHOWN, 'more workload')}."]
+        return lines + rest if len(ranked) > SHOWN else lines
 
 
 def consumers(context: DraContext) -> list[Consumers]:
@@ -71,7 +74,7 @@ def consumers(context: DraContext) -> list[Consumers]:
     return [*named.values(), *unnamed]
 
 
-def _with_declared(context: DraContext) -> list[Pods]:
+def _with_declared(context: DraContext) -> list[PodSet]:
     """A declared workload that the stack also deploys, under the same name, counts once."""
     declared = {(pods.name, pods.namespace, pods.claims[0].name): pods for pods in context.declared}
     deployed = []
@@ -91,7 +94,7 @@ def _with_declared(context: DraContext) -> list[Pods]:
     return [*deployed, *declared.values()]
 
 
-def _counted(plan: Plan) -> Iterator[Pods]:
+def _counted(plan: DraPlan) -> Iterator[PodSet]:
     """A DaemonSet has a pod on each node.
 
     The maxima are added one binary digit at a time, with no scan of pools.

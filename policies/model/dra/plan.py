@@ -6,20 +6,16 @@ otherwise.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from capacity.pods import Pod
 from capacity.scaleway.records import Taint
-from capacity.scheduling import DRA_LABEL
+from capacity.scheduling import DEVICE_PLUGIN_LABEL
 from policies.findings import Finding, Level
-from policies.model.dra.versions import Version
-from policies.settings.dra import Autoscaler, DraSettings
+from policies.settings.dra import DRA_LABELS, Autoscaler, DraSettings, Version
 from policies.settings.guardrails import Workload
 
-GKE_DRA_LABEL = "cloud.google.com/gke-nvidia-gpu-dra-driver"
-# Each marks a pool for DRA. The last is for self-managed clusters on Google Cloud.
-DRA_LABELS = (DRA_LABEL, GKE_DRA_LABEL, "cloud.google.com/gke-gpu-dra-driver")
 # No real label: it selects pools by resource, for a pod whose selector is built from a pool's
 # unknown outputs.
 URN_LABEL = "(urn)"
@@ -28,8 +24,7 @@ URN_LABEL = "(urn)"
 Labels = Mapping[str, tuple[str, ...] | None]
 
 
-@dataclass(frozen=True)
-class Surge:
+class Surge(NamedTuple):
     """The extra pods of a rollout."""
 
     pods: int = 0
@@ -39,34 +34,39 @@ class Surge:
         return count and count + self.pods + math.ceil(count * self.percent / 100)
 
 
-@dataclass(frozen=True)
-class Use:
+class DraUse(NamedTuple):
     """A reason to think that a pool hands out its GPUs through DRA."""
 
     certainty: Literal["sure", "unknown", "suspected"]
     reason: str
+    undo: str = ""  # the edit that ends it, where the pool has one
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Declared:
+class PlanEntry:
     name: str
     cluster: str | None = None  # None: any cluster of the stack
     urn: str | None = None
     path: tuple[str, ...] = ()
+    pool: str | None = None  # by which a waiver can single it out
 
-    def finding(self, level: Level, message: str, pool: str | None = None) -> Finding:
-        return Finding(level, message, pool, path=self.path, urn=self.urn)
+    def finding(
+        self, level: Level, summary: str, detail: Sequence[str], fixes: Sequence[str]
+    ) -> Finding:
+        return Finding(
+            level, summary, self.pool, detail=detail, fixes=fixes, path=self.path, urn=self.urn
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Cluster(Declared):
+class DraCluster(PlanEntry):
     version: Version | None = None  # None: not stated
     version_pending: bool = False  # stated, but unknown
     beta_apis: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Size:
+class PoolBounds:
     minimum: int | None
     initial: int | None
     maximum: int | None  # None also where there is no limit
@@ -81,24 +81,26 @@ class Size:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pool(Declared):
+class DraPool(PlanEntry):
     autoscaler: Autoscaler
-    size: Size
+    size: PoolBounds
     gpus: bool | None
     machine: str = ""
     alias: str = ""  # the name in the Pulumi program, by which settings can name a pool too
     labels: Labels = field(default_factory=dict)
     labels_complete: bool = True
     taints: tuple[Taint, ...] = ()
-    use: Use | None = None  # what the pool itself shows
+    use: DraUse | None = None  # what the pool itself shows
     prepared: bool | None = True  # it has what the support table says that its autoscaler needs
 
-    def __str__(self) -> str:
-        return f"{self.name} ({self.machine})" if self.machine else self.name
+    def finding(
+        self, level: Level, summary: str, detail: Sequence[str], fixes: Sequence[str]
+    ) -> Finding:
+        return replace(super().finding(level, summary, detail, fixes), pool=self.name)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Manifest(Declared):
+class DraObject(PlanEntry):
     """An object of resource.k8s.io. `name` includes its kind."""
 
     api: str
@@ -108,8 +110,7 @@ class Manifest(Declared):
     shared_as: tuple[str | None, str | None] | None = None  # a ResourceClaim's namespace and name
 
 
-@dataclass(frozen=True)
-class ClaimUse:
+class ClaimUse(NamedTuple):
     """An entry of a pod's `resourceClaims`."""
 
     name: str | None
@@ -119,8 +120,13 @@ class ClaimUse:
     reads: frozenset[str] = frozenset()  # what its selectors ask of a device
 
 
+class MorePodsIf(NamedTuple):
+    condition: str = ""
+    fix: str = ""  # rules it out
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pods(Declared):
+class PodSet(PlanEntry):
     """The pods of one workload."""
 
     kind: str
@@ -130,12 +136,11 @@ class Pods(Declared):
     count_known: bool = True
     counted_as: str = ""
     per_node: bool = False  # the count is to be taken from the pools
-    surge: Surge = Surge()  # where `per_node`; otherwise it is in the count
+    surge: Surge = field(default_factory=Surge)  # where `per_node`; otherwise it is in the count
     maybe_more: int = 0
-    maybe_if: str = ""  # what it takes for those to run, and how to rule that out
+    maybe_if: MorePodsIf = field(default_factory=MorePodsIf)
     pod: Pod = field(default_factory=Pod)  # its selector, affinity and tolerations alone
     asks_plugin: bool = False  # for nvidia.com/gpu
-    pool: str | None = None
     site: str | None = None  # tells clusters apart, even those that are declared elsewhere
 
     def __str__(self) -> str:
@@ -143,7 +148,7 @@ class Pods(Declared):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Daemon(Declared):
+class GpuDaemon(PlanEntry):
     """Hands out the GPUs of the nodes that it runs on."""
 
     role: Literal["driver", "plugin", "class"]  # a DeviceClass only suggests a driver
@@ -151,52 +156,52 @@ class Daemon(Declared):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Installed(Declared):
+class InstalledAutoscaler(PlanEntry):
     """An autoscaler that the stack installs: `name` is cluster-autoscaler or karpenter."""
 
     version: Version | None  # None: not stated
     dra: bool | None = True
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    clusters: Sequence[Cluster] = ()
-    pools: Sequence[Pool] = ()
-    manifests: Sequence[Manifest] = ()
-    pods: Sequence[Pods] = ()
-    daemons: Sequence[Daemon] = ()
-    installed: Sequence[Installed] = ()
+class DraPlan(NamedTuple):
+    clusters: Sequence[DraCluster] = ()
+    pools: Sequence[DraPool] = ()
+    objects: Sequence[DraObject] = ()
+    pods: Sequence[PodSet] = ()
+    daemons: Sequence[GpuDaemon] = ()
+    installed: Sequence[InstalledAutoscaler] = ()
     # The stack turns off the GPU operator's device plugin everywhere.
     cloud_plugin_off: bool = False
 
 
-@dataclass(frozen=True)
-class DraContext:
-    plan: Plan
+class DraContext(NamedTuple):
+    plan: DraPlan
     settings: DraSettings
-    declared: Sequence[Pods] = ()  # from the `workloads` section
+    declared: Sequence[PodSet] = ()  # from the `workloads` section
     # False for one resource alone. Rules then report only what the rest of the stack cannot
     # overturn.
     whole: bool = True
 
 
-def use_shown_by(labels: Labels) -> Use | None:
+def use_shown_by(labels: Labels) -> DraUse | None:
+    plugin_is_off = labels.get(DEVICE_PLUGIN_LABEL) == ("false",)
     for key in DRA_LABELS:
         if "true" in [value.lower() for value in labels.get(key) or ()]:
-            return Use("sure", f"it has the node label {key}")
+            both = f"s {key} and {DEVICE_PLUGIN_LABEL}" if plugin_is_off else f" {key}"
+            return DraUse("sure", f"it has the node label {key}", f"remove its node label{both}")
     for key in DRA_LABELS:
         if labels.get(key, ()) is None:
-            return Use("unknown", f"its label {key} is not known until `up`")
+            return DraUse("unknown", f"its label {key} is not known until `up`")
     return None
 
 
-def declared_pods(workloads: Mapping[str, Workload]) -> Iterator[Pods]:
+def declared_pods(workloads: Mapping[str, Workload]) -> Iterator[PodSet]:
     """The `workloads` section stands for pods that are deployed from elsewhere."""
     for name, workload in workloads.items():
         if workload.shared_claim:
-            yield Pods(
+            yield PodSet(
                 name=name,
-                kind="workload",
+                kind="Workload",
                 namespace=workload.namespace,
                 claims=(ClaimUse(workload.shared_claim, shared=True, gpu=True),),
                 count=workload.replicas,

@@ -18,7 +18,8 @@ from capacity.nodes import NodeTemplate
 from capacity.placement import rules_out, why_not
 from capacity.pods import Pod, Requirement, Term
 from capacity.scheduling import POOL_LABEL
-from policies.model.dra.plan import DRA_LABELS, URN_LABEL, Labels, Pool
+from policies.model.dra.plan import URN_LABEL, DraPool, Labels
+from policies.settings.dra import DRA_LABELS
 
 POOL_NAMES = (
     *(POOL_LABEL, "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool"),
@@ -49,7 +50,7 @@ class Reach(NamedTuple):
 
 
 class PoolIndex:
-    def __init__(self, pools: Sequence[Pool]) -> None:
+    def __init__(self, pools: Sequence[DraPool]) -> None:
         self._pools = pools
         self._most_taints = max((len(pool.taints) for pool in pools), default=0)
         self._positions: dict[Hashable, list[int]] = defaultdict(list)
@@ -69,7 +70,7 @@ class PoolIndex:
         """The pools whose answer is true, given one answer for each."""
         return _set_of(position for position, answer in enumerate(answers) if answer)
 
-    def members(self, pools: int) -> Iterator[Pool]:
+    def members(self, pools: int) -> Iterator[DraPool]:
         while pools:
             lowest = pools & -pools
             yield self._pools[lowest.bit_length() - 1]
@@ -112,7 +113,7 @@ def is_known(pod: Pod) -> bool:
     return has_values and not pod.unknown
 
 
-def _lands(pod: Pod, pool: Pool) -> bool | None:
+def _lands(pod: Pod, pool: DraPool) -> bool | None:
     """None for "perhaps". A pool that allows several values of a label may start a node with any."""
     labels = _labels(pool)
     pod = replace(
@@ -145,11 +146,11 @@ def _without_assumed(term: Term, labels: Labels) -> Term:
     )
 
 
-def _labels(pool: Pool) -> Labels:
+def _labels(pool: DraPool) -> Labels:
     return {**pool.labels, URN_LABEL: (pool.urn or "",)}
 
 
-def _traits(pool: Pool) -> Iterator[tuple[object, ...]]:
+def _traits(pool: DraPool) -> Iterator[tuple[object, ...]]:
     yield ("cluster", pool.cluster)
     if not pool.labels_complete:
         yield ("incomplete",)

@@ -1,19 +1,30 @@
-"""Which pools hand out their GPUs through DRA. Most clouds have no field that says so."""
+"""Which pools hand out their GPUs through DRA, and where drivers and device plugins run.
+
+Most clouds have no field that says so.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 from operator import or_
 
-from capacity.text import did_you_mean
-from policies.findings import Finding
-from policies.model.dra.plan import ClaimUse, DraContext, Pods, Pool, Use
-from policies.model.dra.pool_index import PoolIndex, Reach, is_known
+from policies.findings import Level
+from policies.model.dra.plan import (
+    ClaimUse,
+    DraContext,
+    DraPlan,
+    DraPool,
+    DraUse,
+    GpuDaemon,
+    PodSet,
+    PoolBounds,
+)
+from policies.model.dra.pool_index import PoolIndex, Reach, is_known, requirements
 
 CERTAINTIES = ("sure", "unknown", "suspected")
 
 
-class Usage:
+class DraUsage:
     def __init__(self, context: DraContext) -> None:
         self._plan, self._settings = context.plan, context.settings
         self._named, self._exempt = context.settings.dra_pools, context.settings.device_plugin_pools
@@ -39,7 +50,7 @@ class Usage:
                 )
             visited[use.certainty] |= reached
 
-    def reads(self) -> dict[Pool, set[str]]:
+    def reads(self) -> dict[DraPool, set[str]]:
         """What the claims that can land on each pool ask of a device."""
         reads = defaultdict(set)
         for word, reached in self._reads.items():
@@ -47,10 +58,12 @@ class Usage:
                 reads[pool].add(word)
         return reads
 
-    def _stated(self, pool: Pool, whole: bool) -> Use | None:
+    def _stated(self, pool: DraPool, whole: bool) -> DraUse | None:
         names = (pool.name, pool.alias)
         if not self._named.isdisjoint(names):
-            return Use("sure", "the setting draPools names it")
+            return DraUse(
+                "sure", "guardrails.draPools names it", "remove it from guardrails.draPools"
+            )
         if pool.gpus is False:
             return None
         if pool.use and pool.use.certainty == "sure":
@@ -59,15 +72,16 @@ class Usage:
         if not self._exempt.isdisjoint(names):
             return None
         if self._settings.uses_dra and pool.gpus:
-            return Use("sure", "the setting usesDra is true")
+            undo = "add it to guardrails.devicePluginPools"
+            return DraUse("sure", "guardrails.usesDra is true", undo)
         if self._settings.uses_dra:
-            return Use(
+            return DraUse(
                 "unknown",
-                "the setting usesDra is true, and the stack does not show whether it has GPUs",
+                "guardrails.usesDra is true, and the stack does not show whether it has GPUs",
             )
         return pool.use
 
-    def _from_claims(self) -> Iterator[tuple[int, Use]]:
+    def _from_claims(self) -> Iterator[tuple[int, DraUse]]:
         served = Reach(0, 0)
         for daemon in self._plan.daemons:
             if daemon.role == "driver":
@@ -86,32 +100,34 @@ class Usage:
                 for word in claim.reads:
                     self._reads[word] |= perhaps
 
-    def _weigh(self, pods: Pods, claim: ClaimUse, reach: Reach) -> Iterator[tuple[int, Use]]:
+    def _weigh(self, pods: PodSet, claim: ClaimUse, reach: Reach) -> Iterator[tuple[int, DraUse]]:
         surely, perhaps = reach
         if claim.gpu is None and claim.declared:
             yield (
                 perhaps,
-                Use("unknown", f"{pods} can land on it with a claim that is not known until `up`"),
+                DraUse(
+                    "unknown", f"{pods} can land on it with a claim that is not known until `up`"
+                ),
             )
         elif claim.gpu is None:
             reason = (
                 f"{pods} can land on it with the claim {claim.name}, "
                 "which this stack does not declare"
             )
-            yield perhaps & self.gpu_pools, Use("suspected", reason)
+            yield perhaps & self.gpu_pools, DraUse("suspected", reason)
         elif surely & self._stated_dra:
             reason = (
                 f"{pods} has a GPU claim, and fits this pool as well as one that is marked for DRA"
             )
-            yield perhaps & self.gpu_pools, Use("suspected", reason)
+            yield perhaps & self.gpu_pools, DraUse("suspected", reason)
         else:
             only_choice = perhaps.bit_count() == 1
             reason = f"{pods} can land on it with a GPU claim"
-            yield perhaps if only_choice else surely & self.gpu_pools, Use("sure", reason)
+            yield perhaps if only_choice else surely & self.gpu_pools, DraUse("sure", reason)
             if not is_known(pods.pod):
                 yield (
                     perhaps,
-                    Use(
+                    DraUse(
                         "unknown",
                         f"{pods} has a GPU claim, and where it runs is not known until `up`",
                     ),
@@ -119,14 +135,14 @@ class Usage:
             else:
                 yield (
                     perhaps & self.gpu_pools if surely & self.gpu_pools else perhaps,
-                    Use(
+                    DraUse(
                         "suspected",
                         f"{pods} has a GPU claim, "
                         "and the stack does not show whether it can land here",
                     ),
                 )
 
-    def _from_drivers(self) -> Iterator[tuple[int, Use]]:
+    def _from_drivers(self) -> Iterator[tuple[int, DraUse]]:
         on_plugin = 0
         for pods in self._plan.pods:
             if pods.asks_plugin:
@@ -140,17 +156,50 @@ class Usage:
                 reason = f"{daemon.name} brings DRA for GPUs to its nodes"
                 yield (
                     reached & self.gpu_pools & self._candidates & ~on_plugin,
-                    Use("suspected", reason),
+                    DraUse("suspected", reason),
                 )
 
 
-def misspelt_pools(context: DraContext) -> Iterator[Finding]:
-    """A slip in `draPools` would let the pool that was meant pass unchecked."""
-    names = {name for pool in context.plan.pools for name in (pool.name, pool.alias) if name}
-    if missing := sorted(context.settings.dra_pools - names):
-        yield Finding(
-            "unchecked",
-            f"The setting draPools names {', '.join(missing)}, and this stack has no such pool."
-            f"{did_you_mean(missing[0], names)} Correct the name or remove it.",
-            path=("guardrails", "draPools"),
-        )
+class DaemonsByPool:
+    """For each pool, the first daemon of one role that runs on it."""
+
+    def __init__(self, plan: DraPlan, role: str, index: PoolIndex) -> None:
+        self.surely: dict[DraPool, GpuDaemon] = {}
+        self.perhaps: dict[DraPool, GpuDaemon] = {}
+        surely = perhaps = 0
+        for daemon in plan.daemons:
+            if daemon.role == role:
+                reach = index.reach(daemon.pod, daemon.cluster)
+                self.surely |= dict.fromkeys(index.members(reach.surely & ~surely), daemon)
+                self.perhaps |= dict.fromkeys(index.members(reach.perhaps & ~perhaps), daemon)
+                surely, perhaps = surely | reach.surely, perhaps | reach.perhaps
+        self.perhaps |= self.surely
+
+
+def clashing_without_pools(plan: DraPlan) -> Iterator[tuple[Level, GpuDaemon, GpuDaemon]]:
+    """Where the GPU pools are declared elsewhere, each driver's selector stands in for the nodes that it runs on."""
+    if any(pool.gpus is not False for pool in plan.pools):
+        return
+    drivers = {_selected_by(daemon): daemon for daemon in plan.daemons if daemon.role == "driver"}
+    plugins = DaemonsByPool(plan, "plugin", PoolIndex(list(drivers)))
+    for nodes, plugin in plugins.perhaps.items():
+        # Nodes that are set apart for a driver may have further labels, which keep the plugin away.
+        kept_away = nodes.labels and any(need.operator != "In" for need in requirements(plugin.pod))
+        if not nodes.labels or nodes in plugins.surely:
+            known = is_known(plugin.pod) and is_known(drivers[nodes].pod)
+            yield "block" if known and not kept_away else "warn", drivers[nodes], plugin
+
+
+def _selected_by(driver: GpuDaemon) -> DraPool:
+    needs = [*driver.pod.selector, *next(iter(driver.pod.affinity), ())]
+    labels = {need.key: need.values for need in needs if need.operator == "In"}
+    size = PoolBounds(minimum=None, initial=None, maximum=None, minimum_key="")
+    return DraPool(
+        name="",
+        autoscaler="other",
+        size=size,
+        gpus=True,
+        labels=labels,
+        labels_complete=False,
+        cluster=driver.cluster,
+    )

@@ -1,23 +1,21 @@
 from collections.abc import Iterator
 from functools import partial
 
-from policies.findings import Example, Finding, rule
-from policies.model.dra.clusters import Clusters, Fault
+from policies.findings import Example, Finding, Level, rule
 from policies.model.dra.consumers import Consumers, consumers
-from policies.model.dra.plan import Cluster, DraContext
+from policies.model.dra.plan import DraCluster, DraContext
 from policies.model.dra.versions import (
     CONSUMERS_PER_CLAIM,
     CONSUMERS_UP_TO_1_32_0,
-    Version,
+    STATE_THE_VERSION,
+    ClusterVersions,
     consumer_limit,
     dotted,
     span,
 )
+from policies.settings.dra import Version
 
-CURE = (
-    "Lower the count, spread the pods over several claims, "
-    "or give each its own with a ResourceClaimTemplate."
-)
+OWN_CLAIMS = "give each pod a claim of its own, with a ResourceClaimTemplate"
 
 EXAMPLE = Example(
     refused="""
@@ -40,49 +38,65 @@ def dra_claim_consumers(context: DraContext) -> Iterator[Finding]:
     stays Pending, and a rollout that needs it stalls. Pods are counted by namespace and claim, with
     rollout surge and autoscaler maxima. A claim template makes a claim for each pod, and is exempt.
     """
-    clusters = Clusters(context)
+    clusters = ClusterVersions(context)
     for group in consumers(context):
-        largest = group.largest
-        fault = clusters.fault(largest.cluster, partial(_fault, group, clusters.rollback))
-        if fault and (context.whole or fault[0] == "block"):
-            yield largest.finding(fault[0], f"{group}. {fault[1]}", largest.pool)
+        finding = clusters.check(group.largest.cluster, partial(_check, group, clusters.rollback))
+        if finding and (context.whole or finding.level == "block"):
+            yield finding
 
 
-def _fault(group: Consumers, rollback: Version | None, cluster: Cluster) -> Fault | None:
+def _check(group: Consumers, rollback: Version | None, cluster: DraCluster) -> Finding | None:
     total, running = group.total, cluster.version
     if total > (limit := consumer_limit(span(running)[1]) if running else CONSUMERS_PER_CLAIM):
-        on = f" on Kubernetes {dotted(running)}" if running else ""
-        return "block", f"Its reservedFor holds {limit}{on}, so the rest would stay Pending. {CURE}"
+        return _too_many(group, limit, f" on Kubernetes {dotted(running)}" if running else "")
     if rollback and total > (limit := min(limit, consumer_limit(span(rollback)[1]))):
-        after = f"After a downgrade to the rollbackVersion {dotted(rollback)}"
-        return (
-            "block",
-            f"{after}, its reservedFor holds {limit}, so the rest would stay Pending. {CURE}",
-        )
-    holds = f"Its reservedFor holds {limit}"
-    if pods := group.uncounted:
-        why = (
-            "on nodes that this stack does not count"
-            if pods.per_node
-            else "in a number not known until `up`"
-        )
-        return "unchecked", f"{holds}, and {pods} runs pods {why}."
+        return _too_many(group, limit, f" after a downgrade to {dotted(rollback)}")
+    if not (doubt := _doubt(group, limit, rollback, cluster)):
+        return None
+    level, why, fix = doubt
+    summary = f"More pods may share {group.title} than it holds, and stay Pending."
+    detail = [why, *group.counts(), f"Its reservedFor list holds at most {limit}."]
+    return group.largest.finding(level, summary, detail, [fix, OWN_CLAIMS])
+
+
+def _too_many(group: Consumers, limit: int, when: str) -> Finding:
+    largest, excess = group.largest, group.total - limit
+    fixes = [OWN_CLAIMS, "spread the pods over several claims"]
+    if (fewer := largest.count - excess) > 0:
+        in_program = f"run at most {fewer} pods of {largest} at once"
+        fixes.insert(0, f"set {'.'.join(largest.path)}: {fewer}" if largest.path else in_program)
+    return largest.finding(
+        "block",
+        f"{'At least ' if group.uncounted else ''}{group.total} pods can share {group.title}, "
+        f"and {excess} would stay Pending.",
+        [f"Its reservedFor list holds {limit}{when}.", *group.counts()],
+        fixes,
+    )
+
+
+def _doubt(
+    group: Consumers, limit: int, rollback: Version | None, cluster: DraCluster
+) -> tuple[Level, str, str] | None:
+    """The level, the reason and the fix."""
+    total, pods = group.total, group.uncounted
+    if pods and pods.per_node:
+        why = f"{pods} runs on nodes that this stack does not count."
+        return "unchecked", why, "have it select pools of this stack that have a maximum"
+    if pods:
+        why = f"The number of pods of {pods} is not known until `up`."
+        return "unchecked", why, "write its replicas, surge and autoscaler as plain values"
     if total + group.strays > limit:
-        return (
-            "unchecked",
-            f"{holds}, and {group.strays} more have a claim or namespace not known until `up`.",
-        )
+        why = f"{group.strays} more pods have a claim or namespace that is not known until `up`."
+        return "unchecked", why, "write the names of their claims and namespaces as plain text"
     if total > CONSUMERS_UP_TO_1_32_0 and cluster.version_pending:
-        return (
-            "unchecked",
-            "The limit depends on the cluster's version, which is not known until `up`.",
-        )
-    if total > CONSUMERS_UP_TO_1_32_0 and (1, 32) in (running, rollback):
-        return (
-            "warn",
-            "Its reservedFor holds 32 on Kubernetes 1.32.0 and 256 from 1.32.1. State the patch.",
-        )
+        why = "The limit depends on the cluster's version, which is not known until `up`."
+        return "unchecked", why, STATE_THE_VERSION
+    if total > CONSUMERS_UP_TO_1_32_0 and (1, 32) in (cluster.version, rollback):
+        key = "kubernetesVersion" if cluster.version == (1, 32) else "rollbackVersion"
+        why = f"The limit is {CONSUMERS_UP_TO_1_32_0} on Kubernetes 1.32.0, and no patch is stated."
+        return "warn", why, f'set guardrails.{key} to the patch, such as "1.32.1"'
     if total + sum(pods.maybe_more for pods in group.workloads) > limit:
         pods = max(group.workloads, key=lambda pods: pods.maybe_more)
-        return "warn", f"{holds}, and {pods} adds {pods.maybe_more} if {pods.maybe_if}."
+        condition, fix = pods.maybe_if
+        return "warn", f"{pods} adds {pods.maybe_more} pods if {condition}.", fix
     return None

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 
 from policies.findings import Example, Finding, rule
-from policies.model.dra.plan import DraContext
+from policies.model.dra.plan import DraContext, DraObject
 from policies.model.dra.versions import DEVICES_PER_CLAIM
+
+LIMIT = f"One allocation holds {DEVICES_PER_CLAIM}, though the API server accepts a larger claim."
 
 EXAMPLE = Example(
     refused="""
@@ -24,17 +26,25 @@ def dra_claim_size(context: DraContext) -> Iterator[Finding]:
     An allocation lists at most 32 devices. The API server accepts a larger claim, and the scheduler
     never places its pod. Of the alternatives in `firstAvailable`, the smallest counts.
     """
-    for claim in context.plan.manifests:
+    for claim in context.plan.objects:
         if claim.devices > DEVICES_PER_CLAIM:
             yield claim.finding(
                 "block",
-                f"{claim.name} asks for at least {claim.devices} devices, and one allocation "
-                f"holds {DEVICES_PER_CLAIM}. It would be accepted and its pods never scheduled. "
-                "Lower the counts, or split it into several claims.",
+                f"{claim.name} asks for at least {claim.devices} devices, "
+                "so its pods would stay Pending.",
+                [LIMIT],
+                [_lower(claim), "split it into several claims"],
             )
         elif not claim.devices_known:
             yield claim.finding(
                 "unchecked",
-                f"{claim.name} asks for a number of devices that is not known until `up`. "
-                f"One allocation holds {DEVICES_PER_CLAIM}.",
+                f"{claim.name} may ask for too many devices, so its pods may stay Pending.",
+                ["A count is not known until `up`.", LIMIT],
+                ["write each count as a plain number"],
             )
+
+
+def _lower(claim: DraObject) -> str:
+    if claim.path[:1] == ("workloads",):
+        return f"set workloads.{claim.path[1]}.gpus to the GPUs of one node, or fewer"
+    return f"lower its counts to {DEVICES_PER_CLAIM} in all"

@@ -6,10 +6,10 @@ from tests.policies.dra.stacks import DRA, LABEL_TAG
 MARK = {"key": f"{LABEL_TAG}nvidia.com/dra-kubelet-plugin", "value": "true", "propagate_at_launch": True}
 
 
-def declare(mended):
-    n = int(mended)
+def declare(fixed):
+    n = int(fixed)
     network = eks.ClusterVpcConfigArgs(subnet_ids=["subnet"])
-    cluster = eks.Cluster("cluster", version=version(mended), role_arn="role", vpc_config=network)
+    cluster = eks.Cluster("cluster", version=version(fixed), role_arn="role", vpc_config=network)
     claiming_pod(cluster.endpoint)
     gpus, cpus = (ec2.LaunchTemplate(name, instance_type=name) for name in ("g6.xlarge", "c7i.large"))
     no_gpus = ec2.LaunchTemplateInstanceRequirementsArgs(

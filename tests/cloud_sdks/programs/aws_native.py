@@ -4,10 +4,10 @@ from tests.cloud_sdks.programs.inside import claiming_pod, version
 from tests.policies.dra.stacks import DRA, LABEL_TAG
 
 
-def declare(mended):
-    n = int(mended)
+def declare(fixed):
+    n = int(fixed)
     network = eks.ClusterResourcesVpcConfigArgs(subnet_ids=["subnet"])
-    cluster = eks.Cluster("cluster", version=version(mended), role_arn="role", resources_vpc_config=network)
+    cluster = eks.Cluster("cluster", version=version(fixed), role_arn="role", resources_vpc_config=network)
     claiming_pod(cluster.endpoint)
     gpus, cpus = (
         ec2.LaunchTemplate(name, launch_template_data=ec2.LaunchTemplateDataArgs(instance_type=name))

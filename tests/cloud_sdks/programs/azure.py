@@ -6,12 +6,12 @@ from tests.policies.dra.stacks import DRA
 POOL = {"vm_size": "Standard_NC24ads_A100_v4", "auto_scaling_enabled": True, "max_count": 2, "node_labels": DRA}
 
 
-def declare(mended):
-    n = int(mended)
+def declare(fixed):
+    n = int(fixed)
     cluster = aks.KubernetesCluster(
         "cluster",
         resource_group_name="group",
-        kubernetes_version=version(mended),
+        kubernetes_version=version(fixed),
         default_node_pool=aks.KubernetesClusterDefaultNodePoolArgs(name="inline", min_count=n, **POOL),
     )
     claiming_pod(cluster.kube_config_raw)

@@ -3,12 +3,12 @@ import pulumi_digitalocean as do
 from tests.cloud_sdks.programs.inside import claiming_pod, version
 
 
-def declare(mended):
-    bounds = {"auto_scale": True, "min_nodes": int(mended), "max_nodes": 2}
+def declare(fixed):
+    bounds = {"auto_scale": True, "min_nodes": int(fixed), "max_nodes": 2}
     cluster = do.KubernetesCluster(
         "cluster",
         region="tor1",
-        version=f"{version(mended)}-do.0",
+        version=f"{version(fixed)}-do.0",
         node_pool=do.KubernetesClusterNodePoolArgs(name="inline", size="gpu-l40sx1-48gb", **bounds),
         nvidia_gpu_dra_driver=do.KubernetesClusterNvidiaGpuDraDriverArgs(enabled=True),
     )

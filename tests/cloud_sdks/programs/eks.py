@@ -5,10 +5,10 @@ from tests.cloud_sdks.programs.inside import claiming_pod, version
 from tests.policies.dra.stacks import DRA
 
 
-def declare(mended):
-    n = int(mended)
+def declare(fixed):
+    n = int(fixed)
     default = eks.ClusterNodeGroupOptionsArgs(instance_type="g6.xlarge", min_size=n, max_size=2, labels=DRA)
-    cluster = eks.Cluster("cluster", version=version(mended), node_group_options=default)
+    cluster = eks.Cluster("cluster", version=version(fixed), node_group_options=default)
     claiming_pod(cluster.kubeconfig_json)
 
     def managed(name, min_nodes, machine):

@@ -4,14 +4,14 @@ from tests.cloud_sdks.programs.inside import claiming_pod, version
 from tests.policies.dra.stacks import DRA, GKE_DRA
 
 
-def declare(mended):
-    labels = DRA | GKE_DRA if mended else DRA
+def declare(fixed):
+    labels = DRA | GKE_DRA if fixed else DRA
     inline = container.ClusterNodePoolArgs(
         name="inline",
         autoscaling=container.ClusterNodePoolAutoscalingArgs(total_min_node_count=0, total_max_node_count=2),
         node_config=container.ClusterNodePoolNodeConfigArgs(machine_type="a3-highgpu-8g", labels=labels),
     )
-    cluster = container.Cluster("cluster", min_master_version=f"{version(mended)}-gke.100", node_pools=[inline])
+    cluster = container.Cluster("cluster", min_master_version=f"{version(fixed)}-gke.100", node_pools=[inline])
     claiming_pod(cluster.endpoint)
 
     def pool(name, sizes=None, start=1, **config):

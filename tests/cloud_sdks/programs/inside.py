@@ -6,8 +6,8 @@ from pulumi_kubernetes.core import v1 as core
 from pulumi_kubernetes.resource import v1 as resource
 
 
-def version(mended):
-    return "1.36.1" if mended else "1.33.5"
+def version(fixed):
+    return "1.36.1" if fixed else "1.33.5"
 
 
 def gpus(count=1):

@@ -14,21 +14,21 @@ from tests.cloud_sdks.programs.inside import claiming_pod, gpus, pod_spec, versi
 from tests.policies.dra import families
 
 
-def declare(mended):
+def declare(fixed):
     network = eks.ClusterVpcConfigArgs(subnet_ids=["subnet"])
-    inside = claiming_pod(eks.Cluster("cluster", version=version(mended), role_arn="role", vpc_config=network).endpoint)
+    inside = claiming_pod(eks.Cluster("cluster", version=version(fixed), role_arn="role", vpc_config=network).endpoint)
 
-    for one in [*families.cluster_api(mended), *families.karpenter(mended), *families.modelplane(mended)]:
+    for one in [*families.cluster_api(fixed), *families.karpenter(fixed), *families.modelplane(fixed)]:
         inputs = one.inputs
         if "chart" in inputs:
             helm.Release(one.name, helm.ReleaseArgs(**inputs), opts=inside)
         else:
             metadata = meta.ObjectMetaArgs(**inputs["metadata"])
             CustomResource(one.name, inputs["apiVersion"], inputs["kind"], inputs["spec"], metadata, opts=inside)
-    if not mended:
+    if not fixed:
         helm.Release("plugin", helm.ReleaseArgs(chart="nvidia-device-plugin"), opts=inside)
 
-    claim = resource.ResourceClaim("shared", spec=gpus(33 - mended), opts=inside)
+    claim = resource.ResourceClaim("shared", spec=gpus(33 - fixed), opts=inside)
     pods = core.PodTemplateSpecArgs(spec=pod_spec(resource_claim_name=claim.metadata.name))
     common = {"selector": meta.LabelSelectorArgs(), "template": pods}
     strategy = apps.DeploymentStrategyArgs(rolling_update=apps.RollingUpdateDeploymentArgs(max_surge="50%"))
@@ -36,7 +36,7 @@ def declare(mended):
     target = autoscaling.CrossVersionObjectReferenceArgs(kind="Deployment", name=served.metadata.name)
     scaler = autoscaling.HorizontalPodAutoscalerSpecArgs(scale_target_ref=target, max_replicas=100)
     autoscaling.HorizontalPodAutoscaler("scaler", spec=scaler, opts=inside)
-    apps.StatefulSet("db", spec=apps.StatefulSetSpecArgs(replicas=57 - mended, **common), opts=inside)
+    apps.StatefulSet("db", spec=apps.StatefulSetSpecArgs(replicas=57 - fixed, **common), opts=inside)
     batch.Job("once", spec=batch.JobSpecArgs(parallelism=40, completions=30, template=pods), opts=inside)
     job = batch.JobTemplateSpecArgs(spec=batch.JobSpecArgs(parallelism=20, template=pods))
     nightly = batch.CronJobSpecArgs(schedule="@daily", concurrency_policy="Forbid", job_template=job)

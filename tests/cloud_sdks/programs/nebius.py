@@ -8,11 +8,11 @@ async def no_package():
     return None
 
 
-def declare(mended):
+def declare(fixed):
     # The SDK asks for a parameterized plugin, which the sandbox's Pulumi is too old for. Inputs are unchanged.
     nebius._utilities.get_package = no_package
-    n = int(mended)
-    control_plane = nebius.Mk8sV1ClusterControlPlaneArgs(subnet_id="subnet", version=version(mended))
+    n = int(fixed)
+    control_plane = nebius.Mk8sV1ClusterControlPlaneArgs(subnet_id="subnet", version=version(fixed))
     cluster = nebius.Mk8sV1Cluster("cluster", parent_id="project", control_plane=control_plane)
     claiming_pod(cluster.id)
 

@@ -4,11 +4,11 @@ from tests.cloud_sdks.programs.inside import claiming_pod, version
 from tests.policies.dra.stacks import DRA
 
 
-def declare(mended):
-    cluster = oke.Cluster("cluster", compartment_id="team", vcn_id="network", kubernetes_version=f"v{version(mended)}")
+def declare(fixed):
+    cluster = oke.Cluster("cluster", compartment_id="team", vcn_id="network", kubernetes_version=f"v{version(fixed)}")
     claiming_pod(cluster.id)
     labels = [oke.NodePoolInitialNodeLabelArgs(key=key, value=value) for key, value in DRA.items()]
-    for name, shape, size in [("at-zero", "VM.GPU.A10.1", int(mended)), ("cpu", "VM.Standard.E5.Flex", 0)]:
+    for name, shape, size in [("at-zero", "VM.GPU.A10.1", int(fixed)), ("cpu", "VM.Standard.E5.Flex", 0)]:
         oke.NodePool(
             name,
             cluster_id=cluster.id,

@@ -5,12 +5,12 @@ from tests.cloud_sdks.programs.inside import claiming_pod, version
 from tests.policies.dra.stacks import DRA
 
 
-def declare(mended):
-    n = int(mended)
+def declare(fixed):
+    n = int(fixed)
     network = scaleway.network.PrivateNetwork("network")
     cluster = kubernetes.Cluster(
         "cluster",
-        version=version(mended),
+        version=version(fixed),
         cni="cilium",
         delete_additional_resources=False,
         private_network_id=network.id,

@@ -1,4 +1,4 @@
-"""A DRA pool of each family, in a stack that is blocked and, with `mended`, in one that passes.
+"""A DRA pool of each family, in a stack that is blocked and, with `fixed`, in one that passes.
 
 tests/cloud_sdks has the same stacks, written with each cloud's own SDK.
 """
@@ -7,9 +7,9 @@ from tests.policies.dra.stacks import CAPACITY, DRA, GKE_DRA, LABEL_TAG, kapsule
 from tests.policies.packs import UNKNOWN, Declared
 
 
-def scaleway(mended):
+def scaleway(fixed):
     cluster = kapsule()
-    return [cluster, pool("scaleway", int(mended), DRA, cluster)]
+    return [cluster, pool("scaleway", int(fixed), DRA, cluster)]
 
 
 def node_group(name="eks", min_nodes=0, token="aws:eks/nodeGroup:NodeGroup", links=None, parent=None, **inputs):
@@ -31,39 +31,39 @@ def scaling_group(name="asg", min_nodes=0, links=None, parent=None, labels=DRA, 
     return Declared("aws:autoscaling/group:Group", name, inputs, links or {}, parent)
 
 
-def eks(mended):
+def eks(fixed):
     cluster = Declared("aws:eks/cluster:Cluster", "eks-cluster", {"version": "1.36"})
-    return [cluster, node_group("eks", int(mended), links={"clusterName": [cluster]})]
+    return [cluster, node_group("eks", int(fixed), links={"clusterName": [cluster]})]
 
 
-def eks_template(mended):
+def eks_template(fixed):
     template = launch_template("eks-gpus")
     inputs = {"instanceTypes": None, "launchTemplate": {"id": UNKNOWN, "version": "1"}}
-    return [template, node_group("eks-template", int(mended), links={"launchTemplate": [template]}, **inputs)]
+    return [template, node_group("eks-template", int(fixed), links={"launchTemplate": [template]}, **inputs)]
 
 
-def eks_native(mended):
-    return [node_group("eks-native", int(mended), "aws-native:eks:Nodegroup")]
+def eks_native(fixed):
+    return [node_group("eks-native", int(fixed), "aws-native:eks:Nodegroup")]
 
 
-def asg(mended):
+def asg(fixed):
     template = launch_template("asg-gpus")
-    return [template, scaling_group("asg", int(mended), {"launchTemplate": [template]}, launchTemplate={"id": UNKNOWN})]
+    return [template, scaling_group("asg", int(fixed), {"launchTemplate": [template]}, launchTemplate={"id": UNKNOWN})]
 
 
-def asg_native(mended):
+def asg_native(fixed):
     data = {"launchTemplateData": {"instanceType": "g6e.xlarge"}}
     template = Declared("aws-native:ec2:LaunchTemplate", "native-gpus", data)
-    inputs = scaling_group().inputs | {"minSize": str(int(mended)), "maxSize": "4"}
+    inputs = scaling_group().inputs | {"minSize": str(int(fixed)), "maxSize": "4"}
     inputs["launchTemplate"] = {"launchTemplateId": UNKNOWN, "version": "1"}
     links = {"launchTemplate": [template]}
     return [template, Declared("aws-native:autoscaling:AutoScalingGroup", "asg-native", inputs, links)]
 
 
-def pulumi_eks(mended):
-    inputs = {"instanceType": "g6.xlarge", "minSize": int(mended), "maxSize": 4, "labels": DRA}
+def pulumi_eks(fixed):
+    inputs = {"instanceType": "g6.xlarge", "minSize": int(fixed), "maxSize": 4, "labels": DRA}
     component = Declared("eks:index:NodeGroupV2", "pulumi-eks", inputs)
-    child = scaling_group("pulumi-eks", int(mended), parent=component, labels={}, launchTemplate={"name": "gpus"})
+    child = scaling_group("pulumi-eks", int(fixed), parent=component, labels={}, launchTemplate={"name": "gpus"})
     return [component, child]
 
 
@@ -77,47 +77,47 @@ def gke_pool(labels, name="gke", links=None, **options):
     return Declared("gcp:container/nodePool:NodePool", name, inputs, links or {})
 
 
-def gke(mended):
+def gke(fixed):
     cluster = Declared("gcp:container/cluster:Cluster", "gke-cluster", {"minMasterVersion": "1.36.1-gke.100"})
-    return [cluster, gke_pool(DRA | GKE_DRA if mended else DRA, links={"cluster": [cluster]})]
+    return [cluster, gke_pool(DRA | GKE_DRA if fixed else DRA, links={"cluster": [cluster]})]
 
 
-def gke_inline(mended):
+def gke_inline(fixed):
     pools = [
         {"name": "system", **gke_inputs({}, machine="e2-standard-4")},
-        {"name": "gke-inline", **gke_inputs(GKE_DRA if mended else DRA)},
+        {"name": "gke-inline", **gke_inputs(GKE_DRA if fixed else DRA)},
     ]
     return [Declared("gcp:container/cluster:Cluster", "gke-all-in-one", {"nodePools": pools})]
 
 
-def aks_inputs(mended, switch):
-    return {"vmSize": "Standard_NC24ads_A100_v4", switch: True, "minCount": int(mended), "nodeLabels": DRA}
+def aks_inputs(fixed, switch):
+    return {"vmSize": "Standard_NC24ads_A100_v4", switch: True, "minCount": int(fixed), "nodeLabels": DRA}
 
 
-def aks(mended):
+def aks(fixed):
     cluster = Declared("azure:containerservice/kubernetesCluster:KubernetesCluster", "aks-cluster", {})
-    inputs = {"kubernetesClusterId": UNKNOWN, "maxCount": 4, **aks_inputs(mended, "autoScalingEnabled")}
+    inputs = {"kubernetesClusterId": UNKNOWN, "maxCount": 4, **aks_inputs(fixed, "autoScalingEnabled")}
     token = "azure:containerservice/kubernetesClusterNodePool:KubernetesClusterNodePool"
     return [cluster, Declared(token, "aks", inputs, {"kubernetesClusterId": [cluster]})]
 
 
-def aks_native(mended):
-    inputs = {"resourceName": UNKNOWN, "maxCount": 4, "count": 1, **aks_inputs(mended, "enableAutoScaling")}
+def aks_native(fixed):
+    inputs = {"resourceName": UNKNOWN, "maxCount": 4, "count": 1, **aks_inputs(fixed, "enableAutoScaling")}
     return [Declared("azure-native:containerservice:AgentPool", "aks-native", inputs)]
 
 
-def aks_inline(mended):
-    pools = [{"name": "aks-inline", "maxCount": 4, **aks_inputs(mended, "enableAutoScaling")}]
+def aks_inline(fixed):
+    pools = [{"name": "aks-inline", "maxCount": 4, **aks_inputs(fixed, "enableAutoScaling")}]
     return [Declared("azure-native:containerservice:ManagedCluster", "aks-all-in-one", {"agentPoolProfiles": pools})]
 
 
-def nebius(mended):
+def nebius(fixed):
     """Waking is unconfirmed on Nebius, so this one is warned of and not blocked."""
     template = {"resources": {"platform": "gpu-h100-sxm"}, "gpuSettings": {"dra": True}}
     inputs = {
         "parentId": UNKNOWN,
         "template": template,
-        "autoscaling": {"minNodeCount": int(mended), "maxNodeCount": 4},
+        "autoscaling": {"minNodeCount": int(fixed), "maxNodeCount": 4},
     }
     return [Declared("nebius:index/mk8sV1NodeGroup:Mk8sV1NodeGroup", "nebius", inputs)]
 
@@ -135,16 +135,16 @@ def doks_pool(name="doks", links=None, **inputs):
     return Declared(token, name, {"clusterId": UNKNOWN, **droplets(**inputs)}, links or {})
 
 
-def doks(mended):
-    return [doks_pool(min_nodes=int(mended))]
+def doks(fixed):
+    return [doks_pool(min_nodes=int(fixed))]
 
 
-def doks_inline(mended):
-    return [doks_cluster("doks-all-in-one", version="1.36.1-do.0", nodePool=droplets(int(mended), name="doks-inline"))]
+def doks_inline(fixed):
+    return [doks_cluster("doks-all-in-one", version="1.36.1-do.0", nodePool=droplets(int(fixed), name="doks-inline"))]
 
 
-def doks_driver(mended):
-    cluster = doks_cluster("doks-cluster", nvidiaGpuDraDriver={"enabled": not mended})
+def doks_driver(fixed):
+    cluster = doks_cluster("doks-cluster", nvidiaGpuDraDriver={"enabled": not fixed})
     return [cluster, doks_pool("doks-driver", {"clusterId": [cluster]}, labels={})]
 
 
@@ -159,13 +159,13 @@ def oke_addon(nodes, pool):
     return Declared("oci:ContainerEngine/addon:Addon", "autoscaler", inputs, {"configurations": [pool]})
 
 
-def oke(mended):
-    return [oke_pool(size=int(mended))]
+def oke(fixed):
+    return [oke_pool(size=int(fixed))]
 
 
-def oke_scaled(mended):
+def oke_scaled(fixed):
     scaled = oke_pool("oke-scaled", 1, outputs={"id": "ocid1.nodepool.gpu"})
-    return [scaled, oke_addon(f"0:9:ocid1.nodepool.cpu, {int(mended)}:2:ocid1.nodepool.gpu", scaled)]
+    return [scaled, oke_addon(f"0:9:ocid1.nodepool.cpu, {int(fixed)}:2:ocid1.nodepool.gpu", scaled)]
 
 
 def machine_annotations(**capacity):
@@ -180,9 +180,9 @@ def machine_deployment(spec=None, **capacity):
     return manifest(token, "cluster-api", spec or {"clusterName": "work"}, annotations=machine_annotations(**capacity))
 
 
-def cluster_api(mended):
+def cluster_api(fixed):
     autoscaler = release("cluster-autoscaler", {"image": {"tag": "v1.34.2"}}, "9.52.0")
-    return [autoscaler, machine_deployment(dra_driver="gpu.nvidia.com", **({"gpu_count": "2"} if mended else {}))]
+    return [autoscaler, machine_deployment(dra_driver="gpu.nvidia.com", **({"gpu_count": "2"} if fixed else {}))]
 
 
 def node_pool(labels=DRA, node_class="EC2NodeClass", requirement=("instance-family", "In", "g6"), **spec):
@@ -199,8 +199,8 @@ def karpenter_release(version="1.15.0", **settings):
     return release("oci://public.ecr.aws/karpenter/karpenter", {"settings": settings}, version)
 
 
-def karpenter(mended):
-    return [karpenter_release(enableDRA=mended), node_pool()]
+def karpenter(fixed):
+    return [karpenter_release(enableDRA=fixed), node_pool()]
 
 
 def inference_class(*devices):
@@ -213,8 +213,8 @@ def inference_cluster(source="EKS", **sizes):
     return manifest("modelplane.ai/v1alpha1:InferenceCluster", "inference", spec)
 
 
-def modelplane(mended):
-    sizes = {"minNodeCount": 1} if mended else {}
+def modelplane(fixed):
+    sizes = {"minNodeCount": 1} if fixed else {}
     return [inference_class({"driver": "gpu.nvidia.com", "claim": "DRA"}), inference_cluster(maxNodeCount=4, **sizes)]
 
 

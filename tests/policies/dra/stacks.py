@@ -31,7 +31,7 @@ def check(*resources, rule=None, config=None, workloads=None, **guardrails):
     pack = Pack(rules_of("dra"), DraAdapter(), lambda: sections, date(2026, 12, 25))
     found = []
     for violation in run_pack(pack, resources, config):
-        line = re.fullmatch(r"(\w+) \[(\S+)\] (.*)", violation.message)
+        line = re.fullmatch(r"(\w+) \[(\S+)\] (.*)", violation.message, re.DOTALL)
         parts = line.groups() if line else ("error", "", violation.message)
         found.append(Found(*parts, violation.policy, violation.mandatory))
     return [one for one in found if rule in (None, one.rule)]

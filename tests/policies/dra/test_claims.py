@@ -91,11 +91,14 @@ def test_pods_are_counted_up_to_the_limit_exactly(resources, pods):
 def test_one_workload_is_blocked_before_it_is_created():
     (found,) = check(claim(), deployment(replicas=210, surge=None))
     assert found.policy == "dra-claim-consumers"
-    assert found.message == (
-        "263 pods can share ResourceClaim default/shared (Deployment serve: 263, as 210 replicas and a rollout surge "
-        "of 53). Its reservedFor holds 256, so the rest would stay Pending. Lower the count, spread the pods over "
-        "several claims, or give each its own with a ResourceClaimTemplate."
-    )
+    assert found.message.splitlines() == [
+        "263 pods can share ResourceClaim default/shared, and 7 would stay Pending.",
+        "  Its reservedFor list holds 256.",
+        "  Deployment serve runs up to 263 pods: 210 replicas and a rollout surge of 53.",
+        "  Fix: run at most 256 pods of Deployment serve at once",
+        "  Or:  give each pod a claim of its own, with a ResourceClaimTemplate",
+        "  Or:  spread the pods over several claims",
+    ]
 
 
 def test_templates_are_exempt():
@@ -117,7 +120,7 @@ def test_unknown_names_are_followed_to_their_resources():
     links = {"metadata": [namespace], "spec": [shared]}
     both = [deployment(name, 200, UNKNOWN, namespace=UNKNOWN, links=links) for name in "ab"]
     (found,) = check(namespace, shared, *both)
-    assert (found.level, found.message.split(" (")[0]) == ("block", "400 pods can share ResourceClaim ml/shared")
+    assert (found.level, found.message.split(",")[0]) == ("block", "400 pods can share ResourceClaim ml/shared")
 
 
 @pytest.mark.parametrize(
@@ -250,10 +253,12 @@ def test_a_manifest_is_judged_by_its_own_cluster():
     old, new = kapsule("1.33", "old"), kapsule("1.36", "new")
     providers = [provider_of(old), provider_of(new)]
     (found,) = check(old, new, *providers, *(claim(one.name, provider=one) for one in providers))
-    assert found.message == (
-        "ResourceClaim old-kubernetes is written in resource.k8s.io/v1, which Kubernetes 1.33 does not serve. "
-        "Use v1beta2, or change the cluster's version."
-    )
+    assert found.message.splitlines() == [
+        "ResourceClaim old-kubernetes would be refused by the API server, halfway through `up`.",
+        "  It is written in resource.k8s.io/v1, which Kubernetes 1.33 does not serve.",
+        "  Fix: set apiVersion: resource.k8s.io/v1beta2",
+        "  Or:  upgrade the cluster to 1.34 or later",
+    ]
 
 
 def test_a_manifest_of_no_known_cluster_is_not_passed_where_the_clusters_differ():
@@ -271,4 +276,4 @@ def test_gke_says_which_betas_it_serves():
 def test_a_request_must_have_the_shape_of_its_version(api, wish):
     (found,) = check(claim("gpu", wish, api=api))
     assert (found.level, found.policy) == ("block", "dra-api-version")
-    assert "Move them there" in found.message
+    assert "Fix: put deviceClassName, count and selectors" in found.message

@@ -13,22 +13,22 @@ RULE = "dra-scale-from-zero"
 
 @pytest.mark.parametrize("name", f.ALONE | f.TOGETHER)
 def test_a_dra_pool_that_cannot_wake_is_blocked_once(name):
-    (found,) = check(*f.FAMILIES[name](mended=False))
+    (found,) = check(*f.FAMILIES[name](fixed=False))
     assert (found.level, found.mandatory) == ("block", True)
     assert found.policy == (RULE if name in f.ALONE else f"{RULE}-stack")
     assert found.message.startswith(f"Pool {name} ")
 
 
 @pytest.mark.parametrize("name", f.FAMILIES)
-def test_the_mended_stack_gets_no_finding(name):
-    assert check(*f.FAMILIES[name](mended=True)) == []
+def test_the_fixed_stack_gets_no_finding(name):
+    assert check(*f.FAMILIES[name](fixed=True)) == []
 
 
 def test_nebius_is_unconfirmed():
-    (found,) = check(*f.nebius(mended=False))
+    (found,) = check(*f.nebius(fixed=False))
     assert (found.level, found.mandatory) == ("warn", False)
     assert "template.gpuSettings.dra is true" in found.message
-    assert "keep one node (`autoscaling.minNodeCount: 1`)" in found.message
+    assert "set autoscaling.minNodeCount: 1" in found.message
 
 
 @pytest.mark.parametrize(
@@ -81,11 +81,11 @@ def test_a_pool_that_our_own_program_imported_passes_at_a_minimum_of_one():
 
 
 def test_an_ignored_initial_size_does_not_block_the_cure():
-    mended = pool(labels=DRA, size=0, minSize=1)
-    mended.ignore_changes = ("size",)
-    assert levels(mended) == ["warn"]
-    mended.inputs["minSize"] = 0
-    assert levels(mended) == ["block"]
+    fixed = pool(labels=DRA, size=0, minSize=1)
+    fixed.ignore_changes = ("size",)
+    assert levels(fixed) == ["warn"]
+    fixed.inputs["minSize"] = 0
+    assert levels(fixed) == ["block"]
 
 
 @pytest.mark.parametrize(
@@ -382,8 +382,8 @@ def test_a_first_preview_cannot_show_an_oke_pools_minimum_and_only_warns():
     scaled = f.oke_pool(size=1)
     (found,) = check(scaled, f.oke_addon(UNKNOWN, scaled))
     assert found.level == "warn"
-    assert "keep one node (`the ClusterAutoscaler add-on's min: 1`)" in found.message
+    assert "set the ClusterAutoscaler add-on's min: 1" in found.message
 
 
 def test_an_oke_pool_that_exists_has_the_minimum_of_its_autoscaler():
-    assert (levels(*f.oke_scaled(mended=False)), levels(*f.oke_scaled(mended=True))) == (["block"], [])
+    assert (levels(*f.oke_scaled(fixed=False)), levels(*f.oke_scaled(fixed=True))) == (["block"], [])

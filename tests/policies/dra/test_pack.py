@@ -2,12 +2,15 @@
 
 import cProfile
 import pstats
+import re
 import subprocess
 import sys
 from copy import deepcopy
+from functools import reduce
 from typing import get_args
 
 import pytest
+import yaml
 
 from policies.evaluation import evaluate
 from policies.model.dra.support import table
@@ -19,21 +22,23 @@ from tests.policies.dra import families
 from tests.policies.dra.large import large_stack
 from tests.policies.dra.stacks import DRA, check, claim, deployment, driver, levels, pod, pool, release, template
 from tests.policies.packs import UNKNOWN
-from tests.stacks import H100, TODAY, production, waiver
+from tests.stacks import H100, TODAY, edited, production, waiver
 
 RULE = "dra-scale-from-zero"
 
 
-def test_the_message_gives_the_cause_the_harm_and_the_ways_out():
+def test_the_message_gives_the_harm_the_reasons_and_the_fixes():
     (found,) = check(pool(labels=DRA, size=1))
-    assert found.message == (
-        "Pool gpu (H100-1-80G) uses DRA (it has the node label nvidia.com/dra-kubelet-plugin) and can reach zero nodes "
-        "(minSize is 0). It cannot wake from there: Kapsule's autoscaler predicts no ResourceSlices for a node that "
-        "does not exist yet. Pods with a GPU claim would stay Pending with `cannot allocate all claims`. To mend it, "
-        "use the device plugin (`gpuAccess: device-plugin` in a kapsule-pools stack file; in another program, drop "
-        "the pool's DRA labels and have pods ask for nvidia.com/gpu); or keep one node (`minSize: 1`). "
-        "(Support table of 2026-12-25, row scaleway.)"
-    )
+    assert found.message.splitlines() == [
+        "Pool gpu cannot wake from zero nodes, so pods with a GPU claim would stay Pending.",
+        "  It has H100-1-80G nodes and uses DRA: it has the node label nvidia.com/dra-kubelet-plugin.",
+        "  It can reach zero nodes: minSize is 0.",
+        "  No node would be added: Kapsule's autoscaler predicts no ResourceSlices for a node that does not exist yet.",
+        "  See the row scaleway of the support table of 2026-12-25, in docs/dra.md.",
+        "  Fix: remove its node labels nvidia.com/dra-kubelet-plugin and nvidia.com/gpu.deploy.device-plugin, "
+        "and have its pods ask for nvidia.com/gpu",
+        "  Or:  set minSize: 1, and budget for a node that is always on",
+    ]
 
 
 def test_it_cannot_be_waived():
@@ -45,7 +50,7 @@ def test_it_cannot_be_waived():
 @pytest.mark.parametrize(("waking", "expected"), [("works", []), ("unconfirmed", ["warn"]), ("fails", ["block"])])
 def test_the_table_can_be_overridden(waking, expected):
     assert levels(pool(labels=DRA), draSupport={"scaleway": waking}) == expected
-    assert levels(*families.nebius(mended=False), config={RULE: {"draSupport": {"nebius": waking}}}) == expected
+    assert levels(*families.nebius(fixed=False), config={RULE: {"draSupport": {"nebius": waking}}}) == expected
     assert levels(pool(labels=DRA), draSupport={"aws": waking}) == ["block"]
 
 
@@ -120,11 +125,22 @@ def test_the_stack_file_is_judged_by_the_same_rules(edits, expected):
     assert stack_file_findings(**edits) == expected
 
 
-def test_the_message_names_the_edits_to_the_stack_file():
-    stack = StackSpec.from_sections(production(pools={H100: {"gpuAccess": "dra"}}))
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"pools": {H100: {"gpuAccess": "dra"}}},
+        {"pools": ALWAYS_ON, "guardrails": {"rollbackVersion": "1.33"}},
+        {"pools": ALWAYS_ON, "workloads": {"infer": {"pool": H100, "sharedClaim": "gpu", "replicas": 300}}},
+    ],
+)
+def test_each_edit_that_a_finding_names_ends_it(edits):
+    stack = StackSpec.from_sections(production(**edits))
     (finding,) = evaluate(rules_of("dra"), dra_context(stack), stack.guardrails, TODAY)
-    assert "`gpuAccess: device-plugin`" in finding.message
-    assert "keep one node (`minSize: 1`)" in finding.message
+    assert finding.fixes[0].startswith("set ")
+    for path, value in re.findall(r"set ([\w.-]+): ([^ ,]+)", " ".join(finding.fixes)):
+        edit = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), yaml.safe_load(value))
+        fixed = StackSpec.from_sections(edited(production(**edits), edit))
+        assert evaluate(rules_of("dra"), dra_context(fixed), fixed.guardrails, TODAY) == []
 
 
 def test_the_rules_import_no_pulumi_and_the_pack_no_cloud_sdk():
@@ -147,7 +163,7 @@ def places(value):
 
 
 def blocked_stacks():
-    yield from ((name, family(mended=False)) for name, family in families.FAMILIES.items())
+    yield from ((name, family(fixed=False)) for name, family in families.FAMILIES.items())
     yield "pods", [pool(), template(), pod(), driver(), release("gpu-operator")]
     yield "consumers", [claim(), deployment(replicas=300)]
 

@@ -9,6 +9,10 @@ MARKED = {"nvidia.com/dra-kubelet-plugin": "true"}
 OPERATOR = release("gpu-operator")
 
 
+def flux(chart, **spec):
+    return manifest("helm.toolkit.fluxcd.io/v2:HelmRelease", chart, {"chart": {"spec": {"chart": chart}}, **spec})
+
+
 def daemon_set(name, image, *command):
     spec = {"containers": [{"image": image, "command": list(command)}]}
     return manifest("apps/v1:DaemonSet", name, {"template": {"spec": spec}})
@@ -34,11 +38,13 @@ def test_kapsule_brings_its_own_plugin(labels, installed, expected):
 
 def test_the_message_names_both_and_the_label():
     (found,) = check(pool("gpu", 1, MARKED), driver(MARKED))
-    assert found.message == (
-        "Pool gpu (H100-1-80G) would run both the DRA driver of Release dra-driver-nvidia-gpu and the device plugin "
-        "that its cloud installs. Each would hand out the same GPUs, so two pods can get one GPU. Label the pool "
-        "nvidia.com/gpu.deploy.device-plugin=false."
-    )
+    assert found.message.splitlines() == [
+        "Pool gpu would give one GPU to two pods.",
+        "  Its nodes would run both the DRA driver of Release dra-driver-nvidia-gpu and the device plugin "
+        "that Kapsule installs.",
+        "  Neither knows which GPUs the other has handed out.",
+        '  Fix: set nvidia.com/gpu.deploy.device-plugin: "false" in its node labels',
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +60,10 @@ def test_the_message_names_both_and_the_label():
         ({}, [release("gpu-operator", {"gpuCluster": {"deployCR": True}, "clusterPolicy": {"deployCR": False}})], []),
         ({}, [driver(), manifest("nvidia.com/v1:ClusterPolicy", "policy", {})], ["block"]),
         (DRA, [driver(), release("nvidia-device-plugin")], ["block"]),
+        ({}, [flux("dra-driver-nvidia-gpu"), flux("gpu-operator")], ["block"]),
+        ({}, [flux("dra-driver-nvidia-gpu"), flux("gpu-operator", valuesFrom=[{"name": "values"}])], ["warn"]),
+        ({}, [driver(), flux("gpu-operator", values={"devicePlugin": {"enabled": False}})], []),
+        ({}, [manifest("nvidia.com/v1alpha1:GPUCluster", "gpus", {}), release("nvidia-device-plugin")], ["block"]),
         (DRA, [driver(), release("nvidia-device-plugin", {"nodeSelector": {"gpus": "plugin"}})], []),
         (DRA, [daemon_set("plugin", "nvcr.io/nvidia/k8s-device-plugin:v0.18.0")], ["block"]),
         (DRA, [daemon_set("labels", "nvcr.io/nvidia/k8s-device-plugin:v0.18.0", "gpu-feature-discovery")], []),

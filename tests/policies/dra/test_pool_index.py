@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from capacity.pods import Pod, Requirement, Toleration
 from capacity.scaleway.records import Taint
-from policies.model.dra.plan import Pool, Size
+from policies.model.dra.plan import DraPool, PoolBounds
 from policies.model.dra.pool_index import PoolIndex
 
 keys = st.sampled_from(["a", "b", "kubernetes.io/os"])
 values, effects = st.sampled_from("123"), st.sampled_from(["NoSchedule", "NoExecute"])
 pools = st.builds(
-    Pool,
+    DraPool,
     name=st.just("gpu"),
     autoscaler=st.just("other"),
-    size=st.just(Size(0, 0, 1, "minSize")),
+    size=st.just(PoolBounds(0, 0, 1, "minSize")),
     gpus=st.just(True),
     labels=st.dictionaries(keys, st.none() | st.lists(values, min_size=1, unique=True).map(tuple)),
     labels_complete=st.booleans(),

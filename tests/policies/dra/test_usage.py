@@ -260,4 +260,4 @@ def test_selectors_that_a_predicted_device_may_miss_are_a_warning(expression, wa
 @pytest.mark.parametrize(("attribute", "levels"), [("driverVersion", ["warn"]), ("productName", [])])
 def test_karpenter_predicts_a_gpus_model_and_not_its_driver(attribute, levels):
     claim = template("gpu", request(expression=f"device.attributes['gpu.nvidia.com'].{attribute} == wanted"))
-    assert [one.level for one in check(*families.karpenter(mended=True), claim, pod())] == levels
+    assert [one.level for one in check(*families.karpenter(fixed=True), claim, pod())] == levels
