@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from capacity.scaleway.tags import LABEL_NAME
+from capacity.text import closest
 
 T = TypeVar("T")
 
@@ -15,6 +16,8 @@ T = TypeVar("T")
 class Bound(NamedTuple):
     accepts: Callable[[Any], object]
     wanted: str  # reads on from "must be"
+    # An accepted value to advise in place of a given one, where there is an obvious choice.
+    instead: Callable[[Any], Any] = lambda _: None
 
     def check(self, value: T) -> T:
         """For use as a validator."""
@@ -33,6 +36,7 @@ def _between(lowest: int, highest: int) -> Bound:
     return Bound(
         lambda number: _is_whole(number) and lowest <= int(number) <= highest,
         f"from {lowest} to {highest:,}",
+        lambda number: min(max(int(number), lowest), highest) if _is_whole(number) else None,
     )
 
 
@@ -46,7 +50,9 @@ def _matching(pattern: str, wanted: str) -> Bound:
 
 def one_of(*choices: str) -> Bound:
     return Bound(
-        choices.__contains__, f"one of {', '.join(choices)}" if len(choices) > 1 else choices[0]
+        choices.__contains__,
+        f"one of {', '.join(choices)}" if len(choices) > 1 else choices[0],
+        lambda text: closest(str(text).replace("_", ""), choices) or choices[0],
     )
 
 
@@ -59,7 +65,8 @@ DURATION = _matching(
 NAME = _up_to(100)
 MIN_ROOT_VOLUME_GB, MAX_ROOT_VOLUME_GB = 20, 10_000
 ROOT_VOLUME_GB = _between(MIN_ROOT_VOLUME_GB, MAX_ROOT_VOLUME_GB)
-ROOT_VOLUME_TYPE = one_of("sbs_5k", "sbs_15k", "l_ssd")  # b_ssd is closed to new pools
+# b_ssd is closed to new pools. It is spelt like l_ssd, and sbs_5k is what took its place.
+ROOT_VOLUME_TYPE = one_of("sbs_5k", "sbs_15k", "l_ssd")._replace(instead=lambda _: "sbs_5k")
 LABEL_KEY = _matching(
     rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{LABEL_NAME}",
     "a Kubernetes key such as example.com/team",
@@ -86,7 +93,9 @@ CLUSTER_BOUNDS = [
         "autoscaler.scaleDownUtilizationThreshold",
         "autoscaler_config.scale_down_utilization_threshold",
         Bound(
-            lambda share: not isinstance(share, int | float) or 0 < share < 1, "above 0 and below 1"
+            lambda share: not isinstance(share, int | float) or 0 < share < 1,
+            "above 0 and below 1",
+            lambda share: min(max(share, 0.01), 0.99),
         ),
     ),
     (

@@ -1,8 +1,9 @@
 """A plan beside the account that it is for: all that a Kapsule rule may look at."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import date
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,7 +13,6 @@ from capacity.errors import Unavailable
 from capacity.nodes import NodeTemplate, node_template
 from capacity.pool_state import PoolState, pool_states
 from capacity.pools import Pool
-from capacity.quantities import GB
 from capacity.scaleway.names import quota_name
 from capacity.scaleway.records import InstanceType, LiveCluster, LivePool
 from policies.findings import Finding, QuotaNeed, unavailable
@@ -28,6 +28,7 @@ class Context:
     account: Account
     guardrails: Guardrails
     today: date
+    is_trial: bool = False  # of an edit that may be advised, so only the verdicts matter
     placements: list[Any] = field(default_factory=list)
     _answers: dict[Callable[["Context"], Any], Any] = field(default_factory=dict)
     _live_pools: dict[ClusterPlan, dict[str, LivePool]] = field(default_factory=dict)
@@ -41,14 +42,23 @@ class Context:
         answer: T = self._answers[work]
         return answer
 
+    def trial_of(self, plan: Plan) -> "Context":
+        """An edited plan, with what is known of the live pools already."""
+        return replace(self, plan=plan, is_trial=True, placements=[], _answers={}, _demands={})
+
+    @property
+    def all_clusters(self) -> list[ClusterPlan]:
+        """Those of the plan's siblings too."""
+        return [*self.plan.clusters, *self.plan.sibling_clusters]
+
     def prefetch(self) -> None:
         account, plan = self.account, self.plan
         zones = {pool.zone for pool in plan.pools if not pool.unknown}
         # Stock matters only where the edit needs a node, and a cluster that has an id rarely does.
-        needing_nodes = {pool.zone for pool in plan.keepers if not pool.cluster.id}
+        needing_nodes = {pool.zone for pool in plan.always_on_pools if not pool.cluster.id}
         account.prefetch(
             account.quotas,
-            *(partial(self.live_pools, cluster) for cluster in plan.clusters),
+            *(partial(self.live_pools, cluster) for cluster in self.all_clusters),
             *(
                 partial(account.versions, cluster.region)
                 for cluster in plan.clusters
@@ -94,8 +104,21 @@ class Context:
         if key not in self._demands:
             undeclared = filter(supply.is_used_by, self.undeclared_pools())
             nodes = sum(self._nodes_after_up(live, supply) for live in undeclared)
-            self._demands[key] = supply.demand(self.plan.pools, self.live_cluster_ids(), nodes)
+            self._demands[key] = supply.demand(
+                [*self.plan.pools, *self.plan.siblings],
+                self.live_cluster_ids(),
+                nodes + self._beside_siblings(supply),
+            )
         return self._demands[key]
+
+    def _beside_siblings(self, supply: Supply) -> int:
+        """The servers in the siblings' clusters that belong to no sibling."""
+        clusters = {live.id for live in map(self.live_cluster, self.plan.sibling_clusters) if live}
+        pools = {live.id for live in map(self.live_pool, self.plan.siblings) if live}
+        return sum(
+            server.cluster_id in clusters and server.pool_id not in pools
+            for server in supply.servers
+        )
 
     def _nodes_after_up(self, undeclared: Pool, supply: Supply) -> int:
         running = sum(server.pool_id == undeclared.id for server in supply.servers)
@@ -144,14 +167,14 @@ class Context:
         return "kapsule" if cluster.declared else None
 
     def live_cluster_ids(self) -> set[str]:
-        return {live.id for live in map(self.live_cluster, self.plan.clusters) if live}
+        return {live.id for live in map(self.live_cluster, self.all_clusters) if live}
 
     def live_cluster(self, cluster: ClusterPlan) -> LiveCluster | None:
         name = cluster.name if cluster.find_by_name else None
         found = self.account.find_cluster(cluster.region, id=cluster.id, name=name)
-        if found or cluster.id or not name:
+        if found or cluster.id or not name or not cluster.is_raw:
             return found
-        # It may be the only one on its network, under a new name.
+        # It may be the only one on its network, under a new name. Our own can share a network.
         listed = self.account.clusters(cluster.region) if cluster.network_id else []
         neighbours = [live for live in listed if live.private_network_id == cluster.network_id]
         return neighbours[0] if len(neighbours) == 1 else None
@@ -184,25 +207,27 @@ class Context:
                 return live.size
         return self._states[pool.cluster][pool.name].running
 
-    def is_held(self, pool: PoolPlan) -> bool:
+    def is_capped(self, pool: PoolPlan) -> bool:
         """Whether the pool is fixed at nodes that it has already, and so asks for no new one."""
         if pool.min_nodes != pool.max_nodes or self.is_created(pool):
             return False
         return pool.is_parked or pool.max_nodes <= self.running(pool)
 
-    def can_drop(self, pool: PoolPlan) -> bool:
-        """Whether removing the pool stops no work, and leaves the cluster a pool that keeps a node."""
-        if self.running(pool):
-            return False
-        keepers = (
-            other
-            for other in self.plan.keepers
-            if other.cluster is pool.cluster and other is not pool
-        )
-        return not pool.min_nodes or not self.plan.whole or any(keepers)
+    def is_needed(self, pool: PoolPlan) -> bool:
+        """Whether it is the only pool of its cluster that keeps a node."""
+        keeping = [each for each in self.plan.always_on_pools if each.cluster is pool.cluster]
+        return self.plan.whole and pool.cluster.declared and keeping == [pool]
+
+    def can_empty(self, pool: PoolPlan) -> bool:
+        """Whether its minimum can be 0. The autoscaler cannot wake an empty DRA pool."""
+        return not pool.dra and not self.is_needed(pool)
+
+    def can_delete(self, pool: PoolPlan) -> bool:
+        """Whether removing or replacing the pool would stop no work, and pass `protect`."""
+        return not self.live_pool(pool) or not (pool.protected or self.running(pool))
 
     def pre_existing(self, pool: PoolPlan) -> bool:
-        """Whether the pool is live, and the edit leaves it alone, shrinks it, or holds it at its running nodes."""
+        """Whether the pool is live, and the edit leaves it alone, shrinks it, or caps it at its running nodes."""
         try:
             live = self.live_pool(pool)
             if (
@@ -213,7 +238,7 @@ class Context:
                 return False
             return (
                 pool.min_nodes <= live.min_nodes and pool.max_nodes <= live.max_nodes
-            ) or self.is_held(pool)
+            ) or self.is_capped(pool)
         except Unavailable:
             return False
 
@@ -223,15 +248,58 @@ class Context:
 
     def is_created(self, pool: PoolPlan) -> bool:
         """Whether `up` creates the pool, as a new one or as a replacement."""
-        live = self.live_pool(pool)
-        return (
-            live is None
-            or (live.node_type, live.zone) != (pool.type, pool.zone)
-            or pool.private != live.public_ip_disabled
-            or pool.placement_group_id != (live.placement_group_id or None)
-            or pool.root_volume_type not in (None, live.root_volume_type)
-            or pool.root_volume_gb not in (None, (live.root_volume_size or 0) // GB)
-        )
+        return not self.live_pool(pool) or bool(self.replaced_values(pool))
+
+    def replaced_values(self, pool: PoolPlan) -> dict[str, Any]:
+        """The live pool's value of each key whose edit replaces it."""
+        if not (live := self.live_pool(pool)):
+            return {}
+        old = Pool.of_live(live)
+        pairs = {
+            "type": (old.type, pool.type),
+            "zone": (old.zone, pool.zone),
+            "publicIpDisabled": (old.private, pool.private),
+            "placementGroupId": (old.placement_group_id, pool.placement_group_id),
+            # Left out, these two stay as they are.
+            "rootVolumeType": (old.root_volume_type, pool.root_volume_type or old.root_volume_type),
+            "rootVolumeGb": (old.root_volume_gb, pool.root_volume_gb or old.root_volume_gb),
+        }
+        return {key: before for key, (before, after) in pairs.items() if before != after}
+
+    def undo(self, pool: PoolPlan) -> str:
+        """The fix that keeps a live pool which the edit would replace. Empty if it would not."""
+        values = self.replaced_values(pool)
+        if group := values.get("placementGroupId"):
+            values["placementGroupId"] = f"{values.get('zone', pool.zone)}/{group}"
+        return f"{pool.set(values)}, which keeps the live pool" if values else ""
+
+    def other_type(self, pool: PoolPlan, type: str | None = None, which: str = "") -> str:
+        """The fix that gives the work another type. That replaces a live pool, so it may take a new one."""
+        with suppress(Unavailable):  # The finding is certain all the same.
+            if not self.can_delete(pool):
+                return f"move its work to a new pool of {type or f'another type{which}'}"
+        return pool.set(type=type) if type else f"change {pool.place('type')} to another{which}"
+
+    def shrink(self, pool: PoolPlan, by: int) -> str:
+        """The fix that lowers the pool's maximum. Empty if that would take a running node, or its last."""
+        target = pool.max_nodes - by
+        with suppress(Unavailable):
+            if target >= max(self.running(pool), 1):
+                return pool.set(pool.capped_at(target))
+        return ""
+
+    def set_guardrail(self, key: str, value: object) -> str:
+        """The fix that sets a key of `guardrails`, which a pack may get from its own config."""
+        if self.plan.clusters[0].in_file:
+            return f"set guardrails.{key}: {value}"
+        return f"set {key}: {value} in the pack's settings"
+
+    def waive(self, rule: str, pool: PoolPlan, reason: str) -> str:
+        """The fix that adds a waiver for about three months."""
+        until = self.today + timedelta(days=90)
+        waiver = f'{{rule: {rule}, pool: {pool.lasting_name}, reason: {reason}, until: "{until}"}}'
+        where = "guardrails.waivers" if pool.in_file else "the waivers in the pack's settings"
+        return f"add `{waiver}` to {where}"
 
 
 def not_known(what: str, inputs: Iterable[str]) -> str:

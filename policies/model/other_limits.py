@@ -10,6 +10,7 @@ from capacity.scaleway.records import GLOBAL, QuotaKind
 from policies.findings import Finding, QuotaNeed
 from policies.model.context import Context
 from policies.model.plan import EXTERNAL
+from policies.quota_advice import ask_for
 
 PLACEMENT_GROUP_SIZE = 20
 DEFAULT_ROOT_VOLUME_GB = 20
@@ -21,8 +22,9 @@ UNITS: dict[QuotaKind, str] = {
 
 def other_limits(context: Context) -> Iterator[Finding]:
     pools = [pool for cluster in context.plan.clusters for pool in context.pools_after_up(cluster)]
+    pools += context.plan.siblings
     pools = [pool for pool in pools if pool.max_nodes and pool.type != EXTERNAL]
-    yield from _placement_groups(pools)
+    yield from _placement_groups(context, pools)
     for kind, quota in context.account.other_quotas().items():
         needs: Counter[str] = Counter()
         for pool in pools:
@@ -33,14 +35,15 @@ def other_limits(context: Context) -> Iterator[Finding]:
         for place, needed in needs.items():
             limit = limit_in(quota.limits, place)
             if limit is not None and needed > limit:
+                need = QuotaNeed(quota.name, place, int(limit), needed)
                 yield Finding(
                     "warn",
-                    f"At their maxima the pools need {needed:,} {UNITS[kind]}, and the quota "
-                    f"{quota.name} ({place}) is {limit:,}. A node past it sticks in "
-                    f"creation_error. Lower the maxima, or ask Scaleway to raise it to {needed:,} "
-                    "on top of what else uses it.",
+                    f"The pools can run out of {UNITS[kind]}, and a node would then fail to start.",
+                    detail=f"At their maxima they need {needed:,}, "
+                    f"and the quota {quota.name} ({place}) is {limit:,}.",
+                    fixes=[f"{ask_for(need)}, plus what else uses it", "lower the pools' maxSize"],
                     path=("pools",),
-                    quota=QuotaNeed(quota.name, place, int(limit), needed),
+                    quota=need,
                 )
 
 
@@ -54,19 +57,26 @@ def _need_of_a_node(context: Context, pool: Pool, kind: QuotaKind) -> int:
     return 0 if is_local else pool.root_volume_gb or DEFAULT_ROOT_VOLUME_GB
 
 
-def _placement_groups(pools: list[Pool]) -> Iterator[Finding]:
+def _placement_groups(context: Context, pools: list[Pool]) -> Iterator[Finding]:
     members: dict[str, list[Pool]] = {}
     for pool in pools:
         if pool.placement_group_id:
             members.setdefault(pool.placement_group_id, []).append(pool)
     for group, sharing in members.items():
-        if (peak := sum(pool.max_nodes + pool.surge for pool in sharing)) > PLACEMENT_GROUP_SIZE:
-            names = ", ".join(pool.name for pool in sharing)
-            yield Finding(
-                "warn",
-                f"The placement group {group} can be asked for {peak:,} servers (by {names}), and "
-                f"holds {PLACEMENT_GROUP_SIZE}. A node past that sticks in creation_error. Lower "
-                "a maximum, or give a pool a placement group of its own.",
-                sharing[0].name,
-                path=("pools", sharing[0].name, "placementGroupId"),
-            )
+        peak = sum(pool.max_nodes + pool.surge for pool in sharing)
+        own = [pool for pool in context.plan.pools if pool in sharing]
+        if peak <= PLACEMENT_GROUP_SIZE or not own:
+            continue
+        largest = max(own, key=lambda pool: pool.max_nodes)
+        yield own[0].finding(
+            "warn",
+            f"The placement group of pool {own[0].name} can fill up, "
+            "and a node would then fail to start.",
+            "placementGroupId",
+            detail=f"The group {group} holds {PLACEMENT_GROUP_SIZE} servers, and can be asked for "
+            f"{peak:,} by {', '.join(pool.name for pool in sharing)}.",
+            fixes=[
+                context.shrink(largest, peak - PLACEMENT_GROUP_SIZE),
+                "put some of the nodes into a new pool, with a placement group of its own",
+            ],
+        )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -57,6 +57,10 @@ class Editable:
         raise NotImplementedError
 
     @property
+    def in_file(self) -> bool:
+        return self.urn is None
+
+    @property
     def is_raw(self) -> bool:
         """Whether a program declares the provider's resource itself, without our component."""
         return self.urn is not None and parent_type(self.urn) != self.COMPONENT
@@ -73,16 +77,18 @@ class Editable:
 
     def place(self, key: str) -> str:
         """Such as `pools.gpu.taints`, or `taints of the resource gpu`."""
-        return f"{self.key(key)} of {self.source}" if self.urn else ".".join([*self.path, key])
+        if self.in_file:
+            return ".".join([*self.path, key])
+        return f"{self.key(key)} of {self.source}"
 
     def set(self, dotted: Mapping[str, Any] | None = None, /, **plain: Any) -> str:
         """The fix that gives keys of the stack file these values. Text is shown as it is."""
         edits = [
-            f"{self.key(key) if self.urn else self.place(key)}: "
+            f"{self.place(key) if self.in_file else self.key(key)}: "
             f"{value if isinstance(value, str) else json.dumps(value)}"
             for key, value in {**(dotted or {}), **plain}.items()
         ]
-        return f"set {' and '.join(edits)}{f' on {self.source}' if self.urn else ''}"
+        return f"set {' and '.join(edits)}{'' if self.in_file else f' on {self.source}'}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +127,18 @@ class ClusterPlan(Editable):
     def path(self) -> tuple[str, ...]:
         return ("cluster",)
 
+    @property
+    def in_file(self) -> bool:
+        return self.declared and super().in_file
+
+    @property
+    def is_raw(self) -> bool:
+        return not self.declared or super().is_raw
+
+    @property
+    def source(self) -> str:
+        return super().source if self.declared else "the cluster, in the stack that declares it"
+
     def finding(self, level: Level, summary: str, *keys: str, **parts: Any) -> Finding:
         return Finding(level, summary, path=(*self.path, *keys), urn=self.urn, **parts)
 
@@ -141,6 +159,11 @@ class PoolPlan(Pool, Editable):
     urn: str | None = None
     # Of a Pulumi resource, without the provider's defaults.
     inputs: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(pool: Pool, cluster: ClusterPlan, **more: Any) -> "PoolPlan":
+        values = {each.name: getattr(pool, each.name) for each in fields(Pool)}
+        return PoolPlan(**values, cluster=cluster, **more)
 
     def input(self, key: str) -> Any:
         """None where it is left out, or not known before `up`."""
@@ -163,6 +186,20 @@ class PoolPlan(Pool, Editable):
     def lasting_name(self) -> str:
         """What the user's settings call it. Pulumi makes up the end of a name that is left out."""
         return lasting_name(self.name, self.urn)
+
+    def capped_at(self, nodes: int) -> dict[str, int]:
+        """The keys that must change for the pool to have at most so many nodes."""
+        if not self.autoscaling:
+            return {"size": nodes}
+        return self.starting_at(nodes) | {"maxSize": nodes}
+
+    def starting_at(self, nodes: int) -> dict[str, int]:
+        """The keys that must change for the pool to need no more than so many nodes at once."""
+        if not self.autoscaling:
+            return {"size": nodes}
+        # A raw pool is created at its `size`, even with autoscaling.
+        now = {"size": (self.is_raw and self.input("size")) or 0, "minSize": self.min_nodes}
+        return {key: nodes for key in now if now[key] > nodes}
 
     @property
     def removal(self) -> str:
@@ -202,9 +239,12 @@ class Plan:
         return True if undeclared.name in self.dropped else None
 
     @cached_property
-    def keepers(self) -> list[PoolPlan]:
-        """The pools that keep a node at all times."""
+    def always_on_pools(self) -> list[PoolPlan]:
         return [pool for pool in self.pools if pool.min_nodes]
+
+    @cached_property
+    def sibling_clusters(self) -> list[ClusterPlan]:
+        return list(dict.fromkeys(pool.cluster for pool in self.siblings))
 
     @cached_property
     def one_pool_of_each_type(self) -> list[PoolPlan]:

@@ -6,6 +6,7 @@ Kapsule upgrades to a higher patch or to the next minor version, and no further.
 from collections.abc import Iterable
 
 from capacity.scaleway.names import version_numbers
+from policies.model.plan import ClusterPlan
 
 
 def minor_of(version: str) -> str:
@@ -27,20 +28,20 @@ def upgrades(running: str, offered: Iterable[str]) -> list[str]:
     )
 
 
+def version_fixes(cluster: ClusterPlan, running: str, offered: Iterable[str]) -> list[str]:
+    """They name only versions that the cluster can take."""
+    keep = cluster.set(version=f'"{running}"')
+    return [f"{keep}, which keeps the cluster as it is", *upgrade_fixes(cluster, running, offered)]
+
+
+def upgrade_fixes(cluster: ClusterPlan, running: str, offered: Iterable[str]) -> list[str]:
+    edits = [cluster.set(version=f'"{name}"') for name in upgrades(running, offered)]
+    return [f"{edit}, which upgrades it" for edit in edits] or [
+        "upgrade to a version that `scw k8s cluster list-available-versions` shows for the cluster",
+        "ask Scaleway to upgrade it",
+        "move the work to a new cluster",
+    ]
+
+
 def next_step(running: str, offered: Iterable[str]) -> str:
-    """Advice that names only versions which the cluster can take."""
-    return (
-        f'Set its version to "{running}" to keep the cluster as it is. '
-        f"{how_to_upgrade(running, offered)}"
-    )
-
-
-def how_to_upgrade(running: str, offered: Iterable[str]) -> str:
-    if reachable := upgrades(running, offered):
-        choices = " or ".join(f'"{name}"' for name in reachable)
-        return f"To upgrade, set its version to {choices}."
-    return (
-        "No version that it can upgrade to is on offer. If `scw k8s cluster "
-        "list-available-versions` shows one for this cluster, set exactly that. Otherwise ask "
-        "Scaleway to upgrade it, or move the work to a new cluster."
-    )
+    return " Or: ".join(version_fixes(ClusterPlan(""), running, offered))

@@ -16,41 +16,41 @@ def group_warnings(stack: StackSpec) -> Iterator[Finding]:
     for group, members in stack.groups.items():
         disabled = [pool for pool in members if pool not in stack.enabled_pools]
         for pool in disabled:
-            left = (
-                " No pool is left, so a pod that selects the group stays Pending."
+            effect = (
+                "has no pool left, so a pod that selects it stays Pending"
                 if disabled == members
-                else ""
+                else f"skips pool {pool}"
             )
-            message = (
-                f"Group {group} skips pool {pool}, which is disabled.{left} Enable it, "
-                "or take it off the list."
+            yield Finding(
+                "warn",
+                f"Group {group} {effect}.",
+                detail=f"Pool {pool} is disabled.",
+                fixes=[
+                    f"remove {pool} from groups.{group}"
+                    if members != [pool]
+                    else f"remove groups.{group}",
+                    f"set pools.{pool}.enabled: true",
+                ],
+                path=("groups", group, str(members.index(pool))),
             )
-            yield Finding("warn", message, path=("groups", group, str(members.index(pool))))
 
     ordered = [
         group
         for group, members in stack.groups.items()
         if len(stack.enabled_pools.keys() & members) > 1
     ]
-    if not ordered:
-        return
-    cluster = stack.cluster
-    effect = (
-        f"The autoscaler does not follow the order of group {', '.join(ordered)}, "
-        "and may wake any member"
-    )
-    fixes = [] if cluster.in_cluster else ["cluster.inCluster: true"]
-    if cluster.autoscaler.expander not in (None, "priority"):
-        fixes.append("cluster.autoscaler.expander: priority")
+    cluster, edits = stack.cluster, {}
     if not cluster.in_cluster:
-        cause = "inCluster is off, so this stack gives the priority expander no ranking"
-        yield Finding(
-            "warn", f"{effect}: {cause}. Set {' and '.join(fixes)}.", path=("cluster", "inCluster")
-        )
-    elif fixes:
-        cause = f"its expander is {cluster.expander}"
+        edits["cluster.inCluster: true"] = "inCluster is off, so the stack declares no ranking."
+    if (expander := cluster.autoscaler.expander) not in (None, "priority"):
+        edits["cluster.autoscaler.expander: priority"] = f"Its expander is {expander}."
+    if ordered and edits:
         yield Finding(
             "warn",
-            f"{effect}: {cause}. Set {fixes[0]}.",
-            path=("cluster", "autoscaler", "expander"),
+            f"The autoscaler may wake any pool of group {', '.join(ordered)}, whatever the order.",
+            detail=list(edits.values()),
+            fixes=f"set {' and '.join(edits)}",
+            path=("cluster", "autoscaler", "expander")
+            if cluster.in_cluster
+            else ("cluster", "inCluster"),
         )

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Literal
@@ -10,8 +11,8 @@ from policies.model.plan import PoolPlan
 
 Size = Literal["min_nodes", "max_nodes"]
 MONTHS: dict[Size, tuple[str, str, str]] = {
-    "min_nodes": ("idleMonthly", "minimum", "minSize"),
-    "max_nodes": ("peakMonthly", "maximum", "maxSize"),
+    "min_nodes": ("idleMonthly", "An idle", "minimum"),
+    "max_nodes": ("peakMonthly", "A peak", "maximum"),
 }
 
 EXAMPLE = Example(
@@ -43,15 +44,21 @@ def _check_node(context: Context, pool: PoolPlan) -> Iterator[Finding]:
     limit, type = context.guardrails.budget.node_hourly, context.instance_type(pool)
     if not type and context.pre_existing(pool):
         yield pool.finding(
-            "warn", f"Pool {pool.name} is left out of the budget: {pool.type} has left the catalog."
+            "warn",
+            f"Pool {pool.name} is left out of the budget: {pool.type} has left the catalog.",
+            fixes=context.other_type(pool),
         )
     if type and limit is not None and hourly(type) > Decimal(str(limit)):
         yield pool.finding(
             "block",
-            f"A node of pool {pool.name} ({pool.type}) costs {euros(hourly(type))} an hour, and "
-            f"the limit is {euros(limit)}. Left running, it comes to {euros(monthly(type, 1))} a "
-            "month. Choose a cheaper type, or raise guardrails.budget.nodeHourly.",
+            f"A node of pool {pool.name} costs {euros(hourly(type))} an hour, "
+            f"over the limit of {euros(limit)}.",
             "type",
+            detail=f"Left running, one {pool.type} comes to {euros(monthly(type, 1))} a month.",
+            fixes=[
+                context.set_guardrail("budget.nodeHourly", math.ceil(hourly(type) * 100) / 100),
+                context.other_type(pool, which=" that costs less"),
+            ],
             pre_existing=context.pre_existing(pool),
         )
 
@@ -69,31 +76,47 @@ def _check_month(context: Context, size: Size, limit: float) -> Iterator[Finding
         else context.live_pools(plan.clusters[0]).values()
     )
     before = sum(_month(context, Pool.of_live(pool), size) for pool in live if pool)
-    pre_existing = total <= before + sum(_cost_of_holding(context, pool, size) for pool in months)
+    pre_existing = total <= before + sum(_cost_of_capping(context, pool, size) for pool in months)
     if pre_existing and not plan.whole:
         return
-    key, bound, pool_key = MONTHS[size]
-    dearest = max(months, key=months.__getitem__)
-    pool_key = pool_key if dearest.autoscaling else "size"
+    key, month, bound = MONTHS[size]
+    by_cost = sorted(months, key=months.__getitem__, reverse=True)
+    excess = total - Decimal(str(limit))
+    cuts = (_cut(context, pool, size, excess) for pool in by_cost if months[pool] >= excess)
     yield Finding(
         "block",
-        f"With every pool at its {bound}, a month of {HOURS_A_MONTH} hours costs "
-        f"{'' if plan.whole else 'at least '}{euros(total)}, and the limit is {euros(limit)}. "
-        f"Pool {dearest.name} takes the most, {euros(months[dearest])}. Lower a {pool_key}, or "
-        f"raise guardrails.budget.{key}.",
+        f"{month} month would cost {'' if plan.whole else 'at least '}{euros(total)}, "
+        f"over the limit of {euros(limit)}.",
+        detail=[
+            f"That is {HOURS_A_MONTH} hours with every pool at its {bound}.",
+            f"Pool {by_cost[0].name} takes the most, {euros(months[by_cost[0]])}.",
+        ],
+        fixes=[
+            next(filter(None, cuts), ""),
+            context.set_guardrail(f"budget.{key}", math.ceil(total)),
+        ],
         pre_existing=pre_existing,
         path=("guardrails", "budget", key),
     )
 
 
-def _cost_of_holding(context: Context, pool: PoolPlan, size: Size) -> Decimal:
-    """Other rules advise holding a pool at its running nodes with a `size`, so the budget must not refuse that."""
+def _cut(context: Context, pool: PoolPlan, size: Size, excess: Decimal) -> str:
+    """The fix that saves that much on one pool, if there is one."""
+    nodes = math.ceil(excess * getattr(pool, size) / _month(context, pool, size))
+    if size == "max_nodes" or not pool.autoscaling:
+        return context.shrink(pool, nodes)
+    left = pool.min_nodes - nodes
+    return pool.set(pool.starting_at(left)) if left or context.can_empty(pool) else ""
+
+
+def _cost_of_capping(context: Context, pool: PoolPlan, size: Size) -> Decimal:
+    """Other rules advise capping a pool at its running nodes with a `size`, so the budget must not refuse that."""
     live = context.live_pool(pool)
     if (
         not live
         or pool.autoscaling
         or getattr(pool, size) <= getattr(live, size)
-        or not context.is_held(pool)
+        or not context.is_capped(pool)
     ):
         return Decimal()
     return _month(context, pool, size) - _month(context, Pool.of_live(live), size)

@@ -28,16 +28,20 @@ def _check(context: Context, cluster: ClusterPlan) -> Iterator[Finding]:
     peak = sum(pool.max_nodes for pool in context.pools_after_up(cluster))
     if offer not in MAX_NODES or peak <= MAX_NODES[offer]:
         return
-    larger = next((name for name, limit in MAX_NODES.items() if limit >= peak), None)
-    other = (
-        f"set the cluster's type to {larger}, a paid offer"
-        if larger
-        else "move some pools to a second cluster"
-    )
+    limit = MAX_NODES[offer]
+    larger = next((name for name, nodes in MAX_NODES.items() if nodes >= peak), None)
+    own = [pool for pool in context.plan.pools if pool.cluster is cluster]
+    largest = max(own, key=lambda pool: pool.max_nodes, default=None)
     yield cluster.finding(
         "warn",
-        f"The pools of {cluster.label} can grow to {peak:,} nodes, and its control plane "
-        f"({offer}) takes {MAX_NODES[offer]}. Past that, no pool gets a new node. Lower the "
-        f"maxima by {peak - MAX_NODES[offer]:,}, or {other}.",
+        f"The pools of {cluster.label} can grow to {peak:,} nodes, and none gets a node past {limit}.",
         "type",
+        detail=f"That is the most that a {offer} control plane takes.",
+        fixes=[
+            (largest and context.shrink(largest, peak - limit))
+            or f"lower the pools' maxSize by {peak - limit:,} in all",
+            f"{cluster.set(type=larger)}, a paid offer"
+            if larger
+            else "move some pools to a second cluster",
+        ],
     )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from policies.findings import Example, Finding, rule
-from policies.model.context import Context, not_known
+from policies.model.context import Context
 
 KEY = "deleteAdditionalResources"
 
@@ -21,12 +21,13 @@ def destructive_delete(context: Context) -> Iterator[Finding]:
     """
     for cluster in context.plan.clusters:
         if KEY in cluster.unknown:
-            yield cluster.finding("unchecked", not_known(cluster.label, [KEY]))
+            yield cluster.not_known(KEY)
         elif cluster.deletes_additional_resources:
             yield cluster.finding(
                 "block",
-                f"{KEY} is true for {cluster.label}. Deleting or replacing it would also delete "
-                "its volumes, its load balancers and its Private Network, even one that is "
-                "managed elsewhere. Set it to false.",
+                f"Deleting or replacing {cluster.label} would also delete its volumes.",
                 KEY,
+                detail=f"{KEY} takes its load balancers too, and its Private Network, "
+                "even one that is managed elsewhere.",
+                fixes=cluster.set({KEY: False}),
             )

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from capacity.scaleway.tags import taint_from_tag
 from capacity.scheduling import GPU_TAINT, repels
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
@@ -29,10 +30,15 @@ def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
         if repels(taint) and (taint.key, taint.effect) != tolerated
     ]
     if others and context.is_gpu(pool):
+        taint = GPU_TAINT.model_dump() if pool.is_raw else str(GPU_TAINT)
+        from_tags = any(map(taint_from_tag, pool.tags))
         yield pool.finding(
             "warn",
-            f"Pool {pool.name} is tainted {', '.join(others)}, which NVIDIA's GPU operator does "
-            "not tolerate as shipped. Its nodes may get no driver, and so offer no GPU. Taint it "
-            f"{GPU_TAINT} alone, or add the toleration to the operator's values.",
+            f"The nodes of pool {pool.name} may get no NVIDIA driver, and so offer no GPU.",
             "taints",
+            detail=f"As shipped, NVIDIA's GPU operator does not tolerate {', '.join(others)}.",
+            fixes=[
+                pool.set(taints=[taint]) + (", and remove its taint= tags" if from_tags else ""),
+                "add the toleration to daemonsets.tolerations in the operator's values",
+            ],
         )

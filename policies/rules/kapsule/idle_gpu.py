@@ -29,27 +29,36 @@ def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
         return
     # With no quota, `zero-quota` asks for a fixed size, and would refuse a minimum of 0.
     if pool.min_nodes and context.supply(pool).quota != 0:
-        edit = (
-            "set its minSize to 0" if pool.autoscaling else "let it autoscale from a minSize of 0"
-        )
+        reason = "DRA needs a node" if pool.dra else "a warm node"
         yield pool.finding(
             "warn",
-            f"Pool {pool.name} keeps {counted(pool.min_nodes, f'{pool.type} node')} at all times, "
-            f"which costs {euros(monthly(type, pool.min_nodes))} a month even when idle. Unless "
-            f"it needs a warm node or uses DRA, {edit}.",
+            f"Pool {pool.name} costs {euros(monthly(type, pool.min_nodes))} a month even when idle.",
             "minSize" if pool.autoscaling else "size",
+            detail=f"It keeps {counted(pool.min_nodes, f'{pool.type} node')} at all times.",
+            fixes=[
+                _scale_to_zero(pool) if context.can_empty(pool) else "",
+                context.waive("idle-gpu", pool, reason),
+            ],
         )
     if keeps_woken_nodes:
         yield Finding(
             "warn",
-            f"With disableScaleDown, pool {pool.name} keeps every node that it wakes. At its "
-            f"maximum of {counted(pool.max_nodes, f'{pool.type} node')}, that costs "
-            f"{euros(monthly(type, pool.max_nodes))} a month even when idle. Set the autoscaler's "
-            "disableScaleDown to false.",
+            f"Pool {pool.name} can cost {euros(monthly(type, pool.max_nodes))} a month "
+            "even when idle.",
             pool.name,
+            detail="With disableScaleDown it keeps every node that it wakes, "
+            f"up to {counted(pool.max_nodes, f'{pool.type} node')}.",
+            fixes=pool.cluster.set({"autoscaler.disableScaleDown": False}),
             path=("cluster", "autoscaler", "disableScaleDown"),
             urn=pool.urn,
         )
+
+
+def _scale_to_zero(pool: PoolPlan) -> str:
+    if pool.autoscaling:
+        return pool.set(pool.starting_at(0))
+    bounds = {"autoscaling": True, "minSize": 0, "maxSize": pool.max_nodes}
+    return pool.set(bounds, size=0) if pool.is_raw else f"{pool.set(bounds)}, and remove its size"
 
 
 def _never_scales_down(context: Context, cluster: ClusterPlan) -> bool:

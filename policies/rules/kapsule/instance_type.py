@@ -4,7 +4,7 @@ from contextlib import suppress
 from capacity.errors import Unavailable
 from capacity.quantities import GB, GIB, gibibytes
 from capacity.scaleway.names import region_of
-from capacity.text import did_you_mean
+from capacity.text import closest
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.plan import PoolPlan
@@ -28,43 +28,46 @@ def instance_type(context: Context) -> Iterator[Finding]:
 
 
 def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
-    if fault := _fault(context, pool):
-        message = f"Pool {pool.name} asks for {pool.type}, which {fault}"
-        yield pool.finding("block", message, "type", pre_existing=context.is_kept(pool))
-
-
-def _fault(context: Context, pool: PoolPlan) -> str | None:
     if not (type := context.instance_type(pool)):
-        return (
-            f"is not in the catalog of {pool.zone}, "
-            f"so no node could start.{_alternative(context, pool)}"
+        cause = f"{pool.type} is not in the catalog of {pool.zone}"
+        detail, fixes = _not_sold(context, pool)
+    elif type.end_of_service:
+        cause, detail = f"{pool.type} is past its end of service", ""
+        fixes = [context.other_type(pool)]
+    elif type.memory < LEAST_MEMORY:
+        cause = f"Kapsule refuses {pool.type}"
+        detail = (
+            f"It has {gibibytes(type.memory)} of memory. Kapsule needs {gibibytes(LEAST_MEMORY)}."
         )
-    if type.end_of_service:
-        return (
-            f"is past its end of service in {pool.zone}, so no new node could start. "
-            "Choose another type."
-        )
-    if type.memory < LEAST_MEMORY:
-        return (
-            f"has {gibibytes(type.memory)} of memory. Kapsule needs {gibibytes(LEAST_MEMORY)} and "
-            "refuses the pool. Choose a bigger type, such as DEV1-M."
-        )
-    if pool.root_volume_type == "l_ssd" and (pool.root_volume_gb or 1) * GB > type.local_disk:
-        return (
-            f"has {type.local_disk // GB} GB of local storage: too little for its l_ssd root "
-            "volume, so no node could start. Set rootVolumeType to sbs_5k."
-        )
-    return None
+        fixes = [context.other_type(pool, "DEV1-M")]
+    elif pool.root_volume_type == "l_ssd" and (pool.root_volume_gb or 1) * GB > type.local_disk:
+        cause = "its l_ssd root volume does not fit"
+        detail = f"{pool.type} has {type.local_disk // GB} GB of local storage."
+        fixes = [pool.set(rootVolumeType="sbs_5k")]
+    else:
+        return
+    with suppress(Unavailable):  # The finding is certain all the same.
+        if undo := context.undo(pool):
+            fixes = [undo, *(fix for fix in fixes if not undo.startswith(fix))]
+    yield pool.finding(
+        "block",
+        f"Pool {pool.name} could start no node: {cause}.",
+        "type",
+        detail=detail,
+        fixes=fixes,
+        pre_existing=context.is_kept(pool),
+    )
 
 
-def _alternative(context: Context, pool: PoolPlan) -> str:
-    account = context.account
+def _not_sold(context: Context, pool: PoolPlan) -> tuple[str, list[str]]:
+    """A reason, and the fixes."""
+    account, other = context.account, context.other_type(pool, which=" that the zone sells")
     with suppress(Unavailable):
         in_region = account.zones(region_of(pool.zone))
         if zones := [zone for zone in in_region if pool.type in account.catalog(zone)]:
-            return f" Set its zone to {' or '.join(zones)}, or choose another type."
-    if not account.catalog(pool.zone):
-        return " Scaleway sells nothing there: check the zone's name."
-    return (
-        did_you_mean(pool.type, account.catalog(pool.zone)) or " Choose a type that the zone sells."
-    )
+            moves = [pool.set(zone=zone) for zone in zones if context.can_delete(pool)]
+            return f"It is sold in {' and '.join(zones)}.", [*moves, other]
+    if not (catalog := account.catalog(pool.zone)):
+        return "Scaleway sells nothing there.", [f"correct {pool.place('zone')}"]
+    meant = closest(pool.type, catalog)
+    return "", [context.other_type(pool, meant) if meant else other]

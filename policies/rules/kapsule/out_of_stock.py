@@ -1,10 +1,13 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from capacity.text import counted
-from policies.findings import Example, Finding, Level, rule
+from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.plan import PoolPlan
 from policies.model.versions import minor_of
+
+WAIT = "wait until there is stock"
 
 EXAMPLE = Example(
     refused="pools: {ci-training-h100: {minSize: 1}}",
@@ -18,7 +21,7 @@ def out_of_stock(context: Context) -> Iterator[Finding]:
 
     `up` would wait 30 minutes for the node, and fail. Stock changes by the hour, so a snapshot
     gives only a warning. So do a minor upgrade, which replaces each node, and a pool that
-    `doctor --fix` has parked or lowered.
+    `doctor --fix` has parked or capped.
     """
     return context.each_pool(_check)
 
@@ -28,21 +31,20 @@ def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
     supply = context.supply(pool)
     if not (missing or renewal) or supply.stock != "shortage" or supply.quota == 0:
         return
-    shortage = f"{pool.type} is out of stock in {pool.zone}"
+    shortage = f"{pool.type} is out of stock in {pool.zone}."
     if not context.account.is_live:
-        shortage = f"{pool.type} was out of stock in {pool.zone} when the snapshot was taken"
+        shortage = f"{pool.type} was out of stock in {pool.zone} when the snapshot was taken."
     if missing:
-        key = "minSize" if pool.autoscaling else "size"
-        level, outcome = _outcome(context, pool, key)
-        message = (
-            f"Pool {pool.name} needs {counted(missing, 'new node')} at once, "
-            f"and {shortage}. {outcome}"
-        )
-        yield pool.finding(level if context.account.is_live else "warn", message, key)
+        finding = _waiting(context, pool, counted(missing, "new node"), shortage)
+        yield finding if context.account.is_live else replace(finding, level="warn")
     elif running := context.running(pool):
-        message = f"{renewal} its {counted(running, 'running node')}, and {shortage}."
         yield pool.finding(
-            "warn", f"{message} No new one may come. Wait until there is stock.", "type"
+            "warn",
+            f"Pool {pool.name} would give up its {counted(running, 'running node')}, "
+            "and may get no new one.",
+            "type",
+            detail=[renewal, shortage],
+            fixes=[WAIT, context.undo(pool)],
         )
 
 
@@ -58,42 +60,44 @@ def _missing_nodes(context: Context, pool: PoolPlan) -> int:
     return max(pool.min_nodes - context.running(pool), 0)
 
 
-def _renewal(context: Context, pool: PoolPlan) -> str | None:
-    """The start of a sentence, if the edit exchanges the live pool's nodes for new ones."""
+def _renewal(context: Context, pool: PoolPlan) -> str:
+    """Why the edit exchanges the live pool's nodes for new ones. Empty if it does not."""
     if not (live := context.live_pool(pool)):
-        return None
+        return ""
     if context.is_created(pool):
-        return f"Replacing pool {pool.name} gives up"
+        return "The edit replaces the pool."
     stays_behind = (
         pool.version == pool.cluster.version and pool.cluster.setting("upgradePools") is False
     )
     if pool.version and not stays_behind and minor_of(pool.version) != minor_of(live.version):
-        return f"Upgrading pool {pool.name} to {pool.version} replaces"
-    return None
+        return f"The upgrade to {pool.version} replaces each node."
+    return ""
 
 
-def _outcome(context: Context, pool: PoolPlan, key: str) -> tuple[Level, str]:
-    fails, wait = "`up` would wait 30 minutes and fail", "or wait until there is stock."
-    if not (live := context.live_pool(pool)):
-        keys = "size and minSize" if pool.input("size") and pool.autoscaling else key
-        cure = f"Set its {keys} to 0" if context.can_drop(pool) else "Choose another type or zone"
-        return "block", f"{fails}. {cure}, {wait}"
-    if context.is_created(pool):
-        return (
-            "block",
-            f"{fails}, after deleting the live pool. Undo the edit that replaces the pool, {wait}",
-        )
-    # `doctor --fix` fixes a pool that cannot reach its minimum at the nodes that it has. The
+def _waiting(context: Context, pool: PoolPlan, nodes: str, shortage: str) -> Finding:
+    key = "minSize" if pool.autoscaling else "size"
+    detail = [f"The pool needs {nodes} at once.", shortage]
+    # `doctor --fix` caps a pool that cannot reach its minimum at the nodes that it has. The
     # program, which has the state, has already put such pools at their live bounds.
-    has_state = context.plan.owned is not None
-    if not live.autoscaling and (live.is_parked or (pool.autoscaling and not has_state)):
-        return (
+    live, has_state = context.live_pool(pool), context.plan.owned is not None
+    if not live:
+        fix = pool.set(pool.starting_at(0)) if context.can_empty(pool) else context.other_type(pool)
+    elif fix := context.undo(pool):
+        detail.append("The live pool would be deleted first.")
+    elif not live.autoscaling and (live.is_parked or (pool.autoscaling and not has_state)):
+        return pool.finding(
             "warn",
-            "The live pool is held below that. "
-            "`poolctl doctor --fix` brings it back once there is stock.",
+            f"Pool {pool.name} stays capped below its {key} until there is stock.",
+            key,
+            detail=detail,
+            fixes=pool.set(pool.starting_at(live.size))
+            if pool.is_raw
+            else "run `poolctl doctor --fix` once there is stock",
         )
-    running = context.running(pool)
-    outcome = f"{fails}. Set its {key} to {live.min_nodes if pool.autoscaling else running}, {wait}"
-    if live.max_nodes == running and not has_state:
-        outcome += " If `poolctl doctor --fix` lowered the pool, `up` leaves it so."
-    return "block", outcome
+    else:
+        running = context.running(pool)
+        fix = pool.set({key: live.min_nodes if pool.autoscaling else running})
+        if live.max_nodes == running and not has_state and not pool.is_raw:
+            detail.append("If `poolctl doctor --fix` capped the pool, `up` leaves it so.")
+    summary = f"`up` would wait 30 minutes for a node of pool {pool.name}, and then fail."
+    return pool.finding("block", summary, key, detail=detail, fixes=[fix, WAIT])

@@ -1,11 +1,10 @@
 from collections.abc import Iterator
 
+from capacity.scaleway.names import family_has_gpus
 from capacity.scheduling import repels
 from policies.findings import Example, Finding, rule
-from policies.model.context import Context, not_known
-from policies.model.plan import ClusterPlan
-
-CURE = "Add an untainted pool that never empties, such as platform: {kind: platform, minSize: 1}."
+from policies.model.context import Context
+from policies.model.plan import ClusterPlan, PoolPlan
 
 EXAMPLE = Example(
     refused="pools: {platform: {minSize: 0}}",
@@ -30,26 +29,48 @@ def _check(context: Context, cluster: ClusterPlan) -> Iterator[Finding]:
         # Machines join it by hand, so its size tells nothing.
         return
     if always_on := [pool for pool in pools if pool.min_nodes and not pool.unknown]:
-        if cluster.declared and all(any(map(repels, pool.node_taints)) for pool in always_on):
-            message = (
-                f"Every pool of {cluster.label} that keeps a node is tainted, "
-                "so DNS may have nowhere to run."
+        if cluster.declared and all(map(_is_tainted, always_on)):
+            yield cluster.finding(
+                "warn",
+                f"DNS may have nowhere to run in {cluster.label}.",
+                detail="Every pool that keeps a node is tainted.",
+                fixes=_fix(context, cluster, pools),
             )
-            yield cluster.finding("warn", f"{message} {CURE}")
         return
     if unknown := next((pool for pool in pools if pool.unknown), None):
-        yield unknown.finding("unchecked", not_known(f"pool {unknown.name}", unknown.unknown))
+        yield unknown.not_known()
         return
     live = context.live_pools(cluster)
-    keepers = {name for name, pool in live.items() if pool.min_nodes}
-    # Where the cluster is declared elsewhere, so may its platform pool be.
-    if not cluster.declared and keepers - {pool.name for pool in pools}:
+    keeping = {name for name, pool in live.items() if pool.min_nodes}
+    # Where the cluster is declared elsewhere, so may its platform pool be. `up` will have its id.
+    if not cluster.declared and (not cluster.id or keeping - {pool.name for pool in pools}):
         return
     yield Finding(
         "block",
-        f"No pool of {cluster.label} keeps a node: every minimum is 0. DNS would have nowhere to "
-        f"run, and Scaleway refuses an empty pool in a cluster with no node. {CURE}",
-        pre_existing=bool(live) and not keepers,
+        f"DNS would have nowhere to run: no pool of {cluster.label} keeps a node.",
+        detail="Scaleway also refuses to create an empty pool in a cluster that has no node.",
+        fixes=_fix(context, cluster, pools),
+        pre_existing=bool(live) and not keeping,
         path=("pools",),
         urn=cluster.urn,
     )
+
+
+def _is_tainted(pool: PoolPlan) -> bool:
+    return any(map(repels, pool.node_taints))
+
+
+def _fix(context: Context, cluster: ClusterPlan, pools: list[PoolPlan]) -> str:
+    for pool in pools:
+        if not pool.unknown and not _is_tainted(pool) and family_has_gpus(pool.type) is False:
+            sizes = ["minSize"] if pool.autoscaling else []
+            return pool.set(
+                dict.fromkeys(["size", *sizes] if pool.is_raw else sizes or ["size"], 1)
+            )
+    if cluster.is_raw:
+        return "add a pool with nodeType: DEV1-L, size: 1 and no taints"
+    if not cluster.in_file:
+        return "add a platform pool with minSize: 1"
+    taken = {pool.name for pool in pools} | context.plan.dropped
+    name = next((name for name in ("platform", "system") if name not in taken), "always-on")
+    return f"set pools.{name}: {{kind: platform, minSize: 1}}"

@@ -3,9 +3,12 @@ from collections.abc import Iterator
 from datetime import date
 
 from capacity.pools import Pool
+from capacity.scaleway.records import Taint
 from capacity.scaleway.tags import EFFECTS, NO_PREFIX, TAINT, label_from_tag, taint_from_tag
 from policies.findings import Example, Finding, rule
+from policies.model import bounds
 from policies.model.context import Context
+from policies.model.plan import PoolPlan
 
 TAGS_END = date(2027, 2, 28)
 
@@ -23,34 +26,18 @@ def pool_tags(context: Context) -> Iterator[Finding]:
     which a program that does not declare them may undo. A plain tag such as `prod` is fine.
     """
     for pool in context.plan.pools:
-        for message in explain_tags(pool, context.today):
-            yield pool.finding("warn", message, "tags")
-
-
-def explain_tags(pool: Pool, today: date) -> list[str]:
-    """What is wrong with a pool's tags, and what to write in their place.
-
-    `poolctl adopt` prints this too.
-    """
-    tags = [tag for tag in dict.fromkeys(pool.tags) if not _is_plain(tag)]
-    faults = {tag: _fault(tag) for tag in tags}
-    messages = [
-        f"Pool {pool.name} has the tag {tag}, which {fault}"
-        for tag, fault in faults.items()
-        if fault
-    ]
-    to_convert = [tag for tag in tags if not faults[tag] and not _is_declared(tag, pool)]
-    if to_convert:
-        when = (
-            f"From {TAGS_END}, tags no longer do"
-            if today < TAGS_END
-            else f"Since {TAGS_END}, tags no longer do"
-        )
-        messages.append(
-            f"Pool {pool.name} sets labels or taints with tags ({', '.join(to_convert)}). "
-            f"{when} that. Give the pool {_native_form(pool, to_convert)}"
-        )
-    return messages
+        tags = [tag for tag in dict.fromkeys(pool.tags) if not _is_plain(tag)]
+        faults = {tag: _fault(pool, tag) for tag in tags}
+        yield from filter(None, faults.values())
+        if to_convert := [tag for tag in tags if not faults[tag] and not _is_declared(tag, pool)]:
+            when = "From" if context.today < TAGS_END else "Since"
+            yield pool.finding(
+                "warn",
+                f"Pool {pool.name} can lose the labels and taints that its tags set.",
+                "tags",
+                detail=f"{when} {TAGS_END}, tags set neither: {', '.join(to_convert)}.",
+                fixes=_native_form(pool, to_convert),
+            )
 
 
 def _is_plain(tag: str) -> bool:
@@ -62,26 +49,37 @@ def _has_effect(tag: str) -> bool:
     return ":" in tag and tag.rpartition(":")[2].lower() in map(str.lower, EFFECTS)
 
 
-def _fault(tag: str) -> str | None:
+def _fault(pool: PoolPlan, tag: str) -> Finding | None:
     if taint_from_tag(tag):
         return None
     label = label_from_tag(tag)
     if tag.startswith(TAINT) or _has_effect(tag):
-        text, _, effect = tag.removeprefix(TAINT).removeprefix(NO_PREFIX).rpartition(":")
+        text = tag.removeprefix(TAINT).removeprefix(NO_PREFIX)
+        pair, _, effect = text.rpartition(":") if _has_effect(tag) else (text, "", "NoSchedule")
+        key, _, value = pair.partition("=")
         effects = {each.lower(): each for each in EFFECTS}
-        meant = f"{text}:{effects[effect.lower()]}" if _has_effect(tag) else "key=value:NoSchedule"
-        result = f"Scaleway reads it as the label {label[0]}" if label else "Scaleway drops it"
-        return (
-            f"sets no taint: {result}, so it keeps no pod away. "
-            f"For a taint, add {json.dumps(meant)} to its taints."
+        meant = Taint(key=key, value=value, effect=effects[effect.lower()])
+        result = f"reads {tag} as the label {label[0]}" if label else f"drops {tag}"
+        return pool.finding(
+            "warn",
+            f"A tag of pool {pool.name} looks like a taint, and keeps no pod away.",
+            "tags",
+            detail=f"Scaleway {result}.",
+            fixes=f"{_add_taints(pool, [meant])}, and remove the tag",
         )
-    if not label:
-        key, _, value = tag.removeprefix(NO_PREFIX).partition("=")
-        return (
-            f"sets no label: Scaleway drops it. If {key}={value} is meant as a label, "
-            "put a valid key and value under the pool's labels."
-        )
-    return None
+    if label:
+        return None
+    key, _, value = tag.removeprefix(NO_PREFIX).partition("=")
+    is_valid = bounds.LABEL_KEY.accepts(key) and bounds.LABEL_VALUE.accepts(value)
+    return pool.finding(
+        "warn",
+        f"A tag of pool {pool.name} looks like a label, and sets none.",
+        "tags",
+        detail=f"Scaleway drops {tag}.",
+        fixes=f"{_add_labels(pool, {key: value})}, and remove the tag"
+        if is_valid
+        else f"put a valid key and value into {pool.place('labels')}, and remove the tag",
+    )
 
 
 def _is_declared(tag: str, pool: Pool) -> bool:
@@ -90,24 +88,18 @@ def _is_declared(tag: str, pool: Pool) -> bool:
     return label[0] in pool.labels if label else taint_from_tag(tag) in pool.taints
 
 
-def _native_form(pool: Pool, tags: list[str]) -> str:
-    """As YAML. The list of taints is whole, because in a stack file it replaces the kind's taint."""
+def _native_form(pool: PoolPlan, tags: list[str]) -> str:
     labels = dict(filter(None, map(label_from_tag, tags)))
     taints = list(filter(None, map(taint_from_tag, tags)))
-    parts = []
-    if labels:
-        entries = (f"{_key(key)}: {json.dumps(value)}" for key, value in labels.items())
-        parts.append(f"labels: {{{', '.join(entries)}}}")
-    if taints:
-        parts.append(
-            "taints: "
-            f"{json.dumps([str(taint) for taint in dict.fromkeys([*pool.taints, *taints])])}"
-        )
-    return " and ".join(parts)
+    edits = [_add_labels(pool, labels)] if labels else []
+    return ", and ".join([*edits, _add_taints(pool, taints)] if taints else edits)
 
 
-def _key(key: str) -> str:
-    """Quoted where YAML could read it as a number or a boolean."""
-    reserved = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
-    is_word = key[0].isalpha() and key.lower() not in reserved
-    return key if is_word else json.dumps(key)
+def _add_labels(pool: PoolPlan, labels: dict[str, str]) -> str:
+    return f"add {json.dumps(labels)} to {pool.place('labels')}"
+
+
+def _add_taints(pool: PoolPlan, taints: list[Taint]) -> str:
+    """The list is whole, because in a stack file it replaces the kind's taint."""
+    whole = dict.fromkeys([*pool.taints, *taints])
+    return pool.set(taints=[taint.model_dump() if pool.is_raw else str(taint) for taint in whole])

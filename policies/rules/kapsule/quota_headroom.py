@@ -7,12 +7,13 @@ from functools import cached_property
 from capacity.availability import Supply
 from capacity.errors import Unavailable
 from capacity.pools import Pool
-from capacity.scaleway.names import quota_name
+from capacity.scaleway.records import LiveCluster, LivePool
 from capacity.text import counted
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.other_limits import other_limits
-from policies.model.plan import PoolPlan
+from policies.model.plan import ClusterPlan, PoolPlan
+from policies.quota_advice import ask_for, quota_fixes
 
 EXAMPLE = Example(
     refused="pools: {ci-compile-cpu: {upgradePolicy: {maxSurge: 1}}}",
@@ -55,6 +56,10 @@ class _Quota:
         return list(filter(self.supply.is_used_by, self.context.plan.pools))
 
     @cached_property
+    def siblings(self) -> list[PoolPlan]:
+        return list(filter(self.supply.is_used_by, self.context.plan.siblings))
+
+    @cached_property
     def undeclared(self) -> dict[Pool, int]:
         """With the servers that each runs."""
         running = Counter(server.pool_id for server in self.supply.servers)
@@ -66,15 +71,23 @@ class _Quota:
 
     @cached_property
     def grows(self) -> bool:
-        return any(pool.max_nodes and not self.context.pre_existing(pool) for pool in self.pools)
+        return any(map(self._grows, self.pools))
+
+    @cached_property
+    def sibling_grows(self) -> bool:
+        return any(map(self._grows, self.siblings))
+
+    def _grows(self, pool: PoolPlan) -> bool:
+        return bool(pool.max_nodes) and not self.context.pre_existing(pool)
 
     @cached_property
     def during_up(self) -> int:
-        """The servers in the plan's clusters.
+        """The servers in the program's clusters.
 
         Pools are removed only after the new ones are made.
         """
-        return sum(pool.min_nodes for pool in self.pools) + sum(self.undeclared.values())
+        minima = sum(pool.min_nodes for pool in (*self.pools, *self.siblings))
+        return minima + sum(self.undeclared.values())
 
     @cached_property
     def uncertain(self) -> int:
@@ -98,9 +111,7 @@ class _Quota:
     def elsewhere(self) -> dict[str, int]:
         """The nodes that each pool of another cluster can add."""
         growth = self.supply.growth_elsewhere(self.context.live_cluster_ids())
-        return {
-            f"pool {pool.name} of cluster {cluster.name}": nodes for cluster, pool, nodes in growth
-        }
+        return {_in_cluster(pool, cluster): nodes for cluster, pool, nodes in growth}
 
 
 def _peak(pool: Pool) -> int:
@@ -112,111 +123,108 @@ def _check(context: Context, pool: PoolPlan, quota: _Quota, limit: float) -> Ite
     during_up = quota.during_up + demand.outside
     if demand.total > limit:
         if not pre_existing or not quota.grows:  # The pools that grow are the ones to report.
-            message = _too_many(context, pool, int(limit))
             yield pool.finding(
                 "block",
-                message,
+                f"Pool {pool.name} can outgrow its quota, and a node would then fail to start.",
                 "maxSize",
-                pre_existing=pre_existing,
+                detail=_sum(context, pool, quota, int(limit)),
+                fixes=quota_fixes(context, pool),
+                # The sibling's own check may have come first, and not have seen this pool.
+                pre_existing=pre_existing and not quota.sibling_grows,
                 quota=context.quota_need(pool),
             )
     elif during_up > limit and pool.min_nodes and not pre_existing:
+        room = max(pool.min_nodes - int(during_up - limit), 0)
         yield pool.finding(
             "block",
-            f"Pool {pool.name} needs {counted(pool.min_nodes, 'node')} of {pool.type} before the "
-            f"pools that this edit removes are gone. That makes {during_up}, and the quota is "
-            f"{limit}, so a node would stick in creation_error. Lower its minSize for now, or "
-            "remove those pools in an `up` of their own first.",
+            f"Pool {pool.name} would go over its quota during `up`, and a node would fail to start.",
             "minSize",
+            detail=[
+                f"It needs {counted(pool.min_nodes, 'node')} of {pool.type} before the pools that "
+                "this edit removes are gone.",
+                f"That makes {during_up}, and the quota is {limit}.",
+            ],
+            fixes=[
+                f"{pool.set(pool.starting_at(room))} for this `up`"
+                if room or not context.is_needed(pool)
+                else "",
+                "remove those pools first, in an `up` of their own",
+            ],
         )
     elif context.plan.whole and limit < math.inf:
         yield from _warnings(pool, quota, demand.total, int(limit), pre_existing)
 
 
+def _sum(context: Context, pool: PoolPlan, quota: _Quota, limit: int) -> list[str]:
+    demand, of_siblings = context.demand(pool), sum(each.max_nodes for each in quota.siblings)
+    parts = [
+        (pool.max_nodes, "for its maximum"),
+        (demand.maxima - pool.max_nodes - of_siblings, "for the maxima of other pools"),
+        (of_siblings, f"for {_some([_in_cluster(each, each.cluster) for each in quota.siblings])}"),
+        (demand.surge, "for upgrade surge"),
+        (demand.undeclared, "for pools that the stack does not declare"),
+        (demand.outside, "running outside this cluster"),
+    ]
+    shares = [f"{count} {what}" for count, what in parts if count]
+    return [
+        f"{pool.type} in {pool.zone} can reach {counted(demand.total, 'server')}, "
+        f"and the quota is {limit}.",
+        f"That is {', '.join(shares)}." if shares[1:] else "",
+    ]
+
+
 def _warnings(
     pool: PoolPlan, quota: _Quota, total: int, limit: int, pre_existing: bool
 ) -> Iterator[Finding]:
-    shares = f"Pool {pool.name} shares the quota of {limit} for {pool.type} with"
-    if total + quota.uncertain > limit:
-        yield pool.finding(
+    context = quota.context
+
+    def shared(summary: str, detail: str, peak: int) -> Finding:
+        need = context.quota_need(pool)._replace(needed=peak)
+        return pool.finding(
             "warn",
-            f"{shares} live pools that the stack does not declare. Unless this edit removes them, "
-            f"they can ask for {counted(quota.uncertain, 'more node')}, making "
-            f"{total + quota.uncertain}. Lower a maximum, or ask Scaleway to raise the quota.",
+            f"Pool {pool.name} can run out of quota, which it shares with {summary}.",
             "maxSize",
+            detail=[detail, f"Together they can ask for {peak}, and the quota is {limit}."],
+            fixes=[context.shrink(pool, peak - limit), ask_for(need)],
+            quota=need,
         )
+
+    if total + quota.uncertain > limit:
+        more = f"{counted(quota.uncertain, 'more node')} of {pool.type}"
+        detail = f"Unless this edit removes those pools, they can ask for {more}."
+        finding = shared("pools that the stack does not declare", detail, total + quota.uncertain)
+        yield replace(finding, quota=None)  # Too uncertain for a ticket.
     freed = {} if pre_existing or pool.name in quota.freed else quota.freed
     if (partial := total + sum(freed.values())) > limit:
+        others = _some([f"pool {name}" for name in freed])
         yield pool.finding(
             "warn",
-            f"Pool {pool.name} stays within the quota of {limit} for {pool.type} only if the "
-            f"change to {_some([f'pool {name}' for name in freed])} is applied too. Without it, "
-            f"as with `up --target`, the pools can ask for {partial}. Apply the whole edit, or "
-            "the shrink first.",
+            f"Pool {pool.name} stays within its quota only if the whole edit is applied.",
             "maxSize",
+            detail=[
+                f"It needs the {pool.type} quota that the change to {others} frees.",
+                f"Without that, as with `up --target`, the pools can ask for {partial} of {limit}.",
+            ],
+            fixes=["run `pulumi up` without --target", f"apply the change to {others} first"],
         )
     try:
         elsewhere = quota.elsewhere
     except Unavailable as error:
         yield Finding(
             "warn",
-            f"Whether other clusters can grow into this stack's quotas is not known. {error}",
+            "Other clusters may be able to grow into this stack's quotas.",
+            detail=["Their pools could not be read.", str(error)],
+            fixes="give the API key KubernetesReadOnly on every Project of the Organization",
         )
         return
-    if (shared := total + sum(elsewhere.values())) > limit:
-        yield pool.finding(
-            "warn",
-            f"{shares} {_some(list(elsewhere))}. Together they can ask for {shared}, and the node "
-            "that comes last sticks in creation_error. Divide the quota between the clusters, or "
-            f"ask Scaleway to raise {quota_name(pool.type)} to {shared}.",
-            "maxSize",
-            quota=quota.context.quota_need(pool)._replace(needed=shared),
-        )
+    if (peak := total + sum(elsewhere.values())) > limit:
+        detail = f"{pool.type} is also the type of {_some(list(elsewhere))}."
+        yield shared("another cluster", detail, peak)
+
+
+def _in_cluster(pool: PoolPlan | LivePool, cluster: ClusterPlan | LiveCluster) -> str:
+    return f"pool {pool.name} of cluster {cluster.name}"
 
 
 def _some(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
-def _too_many(context: Context, pool: PoolPlan, limit: int) -> str:
-    demand = context.demand(pool)
-    parts = [
-        (pool.max_nodes, "for its maximum"),
-        (demand.maxima - pool.max_nodes, "for the maxima of other pools"),
-        (demand.surge, "for upgrade surge"),
-        (demand.undeclared, "for pools that the stack does not declare"),
-        (demand.outside, "running outside this cluster"),
-    ]
-    return (
-        f"Pool {pool.name} can bring {pool.type} in {pool.zone} to "
-        f"{counted(demand.total, 'server')}, and the quota is {limit} "
-        f"({', '.join(f'{count} {what}' for count, what in parts if count)}). A node past the "
-        f"quota sticks in creation_error. {_cure(context, pool, demand.total - limit)}, or ask "
-        f"Scaleway to raise {quota_name(pool.type)} to {demand.total}."
-    )
-
-
-def _cure(context: Context, pool: PoolPlan, excess: int) -> str:
-    """An edit that stops no running node, and then fits the quota or asks for no more than is live."""
-    try:
-        running = 0 if context.is_created(pool) else context.running(pool)
-    except Unavailable:  # The refusal is certain all the same.
-        return "Lower what uses that type"
-    room = pool.max_nodes - excess
-    target = max(room, running)
-    lowered = replace(pool, min_nodes=min(pool.min_nodes, target), max_nodes=target)
-    if 0 < target < pool.max_nodes and (target == room or context.pre_existing(lowered)):
-        keys = "maxSize" if target >= pool.min_nodes else "minSize and maxSize"
-        floor = "" if target == room else f", which keeps its {counted(running, 'running node')}"
-        return f"Set its {keys if pool.autoscaling else 'size'} to {target}{floor}"
-    if pool.surge and (pool.surge >= excess or context.pre_existing(replace(pool, surge=0))):
-        return "Set its maxSurge to 0"
-    if context.can_drop(pool):
-        return "Drop it, or lower what else uses that type"
-    if context.live_pool(pool) and not context.pre_existing(pool):
-        return "Undo the edit to this pool"
-    return (
-        "Lower what else uses that type, wait until the pool runs fewer nodes"
-        if running
-        else "Choose another type"
-    )

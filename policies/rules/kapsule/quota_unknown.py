@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from capacity.scaleway.names import quota_name
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.plan import PoolPlan
+from policies.quota_advice import ask_for
 
 EXAMPLE = Example(
     account="quota: {L4-1-24G: null}",
@@ -27,13 +27,21 @@ def quota_unknown(context: Context) -> Iterator[Finding]:
 
 def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
     if context.supply(pool).quota is None and context.instance_type(pool):
+        need = context.quota_need(pool)
+        waive = context.waive("quota-unknown", pool, "seen in the console")
         yield pool.finding(
             "block" if context.is_gpu(pool) else "warn",
-            f"Pool {pool.name} asks for {pool.type} in {pool.zone}, and the account lists no "
-            f"quota {quota_name(pool.type)} there. If that means 0, its nodes will stick in "
-            "creation_error. Look the quota up in the Scaleway console: if it is enough, waive "
-            "quota-unknown for this pool; if not, choose another type or ask Scaleway to raise it.",
+            f"Pool {pool.name} may never get a node: the account lists no quota for {pool.type}.",
             "type",
+            detail=[
+                f"{need.name} has no limit for {pool.zone}.",
+                "If that means 0, the pool's nodes will stick in creation_error.",
+            ],
+            fixes=[
+                f"if the Scaleway console shows a quota of {need.needed:,} or more, {waive}",
+                ask_for(need),
+                context.other_type(pool),
+            ],
             pre_existing=context.is_kept(pool),
-            quota=context.quota_need(pool),
+            quota=need,
         )
