@@ -1,4 +1,4 @@
-"""Run rules, and apply what holds for all of them: waivers, pre-existing faults, and facts that are missing."""
+"""Run rules, and apply what holds for all of them: waivers, pre-existing faults, and missing account data."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -7,6 +7,7 @@ from datetime import date
 from capacity.errors import Unavailable
 from policies.findings import ContextT, Finding, Rule, unavailable
 from policies.settings.guardrails import Guardrails, Waiver
+from policies.urns import lasting_name
 
 
 def evaluate(
@@ -42,7 +43,7 @@ def unused_waivers(
                 f"{waiver.until}, and matches no finding.",
                 waiver.pool,
                 detail=f"Its reason: {waiver.reason}",
-                fixes="remove it from guardrails.waivers, if it is no longer needed",
+                fixes="remove the waiver, if it is no longer needed",
                 path=("guardrails", "waivers", str(index)),
                 rule=waiver.rule,
             )
@@ -57,7 +58,9 @@ def _run(rule: Rule[ContextT], context: ContextT) -> Iterator[Finding]:
 
 def _waiver(finding: Finding, guardrails: Guardrails) -> Waiver | None:
     declared = finding.path[1:2] if finding.path[:1] == ("workloads",) else ()
-    return guardrails.waiver(finding.rule, finding.pool, finding.workload or declared)
+    names = [finding.pool, finding.pool and lasting_name(finding.pool, finding.urn)]
+    found = (guardrails.waiver(finding.rule, name, finding.workload or declared) for name in names)
+    return max(filter(None, found), key=lambda waiver: waiver.until, default=None)
 
 
 def _weigh(finding: Finding, waivable: bool, guardrails: Guardrails, today: date) -> Finding:

@@ -21,22 +21,24 @@ from pulumi_policy import (
 from pulumi_policy.proxy import UnknownValueError
 
 from capacity.errors import Unavailable, UserError
-from policies.adapters.resource import UNKNOWN, Resource
+from policies.adapters.resource import UNKNOWN, CannotCheck, Resource
 from policies.evaluation import evaluate, stops_the_run, unused_waivers
 from policies.findings import ContextT, Finding, Rule, unavailable
 from policies.report import text
 from policies.settings import stack_config
 from policies.settings.pack import PackSettings, pack_settings
+from policies.settings.sections import NAMESPACE
 
 ContextT_co = TypeVar("ContextT_co", covariant=True)
 
 WARNINGS = "Warnings and waivers. A mandatory policy can only block, so they are printed here."
+ALLOW_UNCHECKED = f"pulumi config set --path {NAMESPACE}:guardrails.allowUnchecked true"
 
 
 class Adapter(Protocol[ContextT_co]):
     """Builds the rules' context, or None when there is nothing to check.
 
-    May raise `Unavailable`.
+    May raise `Unavailable` or `CannotCheck`.
     """
 
     def of_resource(self, resource: Resource, settings: PackSettings) -> ContextT_co | None: ...
@@ -46,7 +48,7 @@ class Adapter(Protocol[ContextT_co]):
     ) -> ContextT_co | None: ...
 
     def source(self) -> str | None:
-        """Where the facts came from, once any have been used."""
+        """Where the account data came from, once any has been used."""
 
 
 class Pack(Generic[ContextT]):
@@ -140,8 +142,10 @@ class Pack(Generic[ContextT]):
 
     def _warn_of_stack(self, _: StackValidationArgs, report: ReportViolation) -> None:
         findings = self._warnings.pop(None, [])
-        for name, settings in self._settings.items():
-            findings += unused_waivers([name], self.findings, settings.guardrails, self._today)
+        # Our components use such waivers for edits that no pack sees.
+        for name in (name for name in self._settings if name != "disruptive-change"):
+            guardrails = self._settings[name].guardrails
+            findings += unused_waivers([name], self.findings, guardrails, self._today)
         for finding in findings:
             report(_text(finding), finding.urn)
 
@@ -153,7 +157,7 @@ class Pack(Generic[ContextT]):
     def _refuse(self, rule: Rule[ContextT], error: UserError, report: ReportViolation) -> None:
         """Once is enough to fail the run.
 
-        Every resource would otherwise repeat the same mistake.
+        Every resource would otherwise repeat the same error.
         """
         if str(error) not in self._refused:
             report(str(error), None)
@@ -170,6 +174,8 @@ class Pack(Generic[ContextT]):
             context = adapt(settings)
         except Unavailable as error:
             return [replace(unavailable(error), rule=rule.name)]
+        except CannotCheck as error:
+            return [replace(error.finding, rule=rule.name)]
         return (
             [] if context is None else evaluate([rule], context, settings.guardrails, self._today)
         )
@@ -217,6 +223,7 @@ def _resource(source: ResourceValidationArgs | PolicyResource) -> Resource:
         provider=_plain(provider.props) if provider else {},
         provider_urn=provider.urn if provider else None,
         ignored=tuple(source.opts.ignore_changes),
+        protected=source.opts.protect,
     )
 
 
@@ -243,6 +250,6 @@ def _identity(finding: Finding) -> tuple[object, ...]:
 
 def _text(finding: Finding) -> str:
     if finding.level == "unchecked":
-        fixes = [*finding.fixes, "set allowUnchecked, to go on without this check"]
+        fixes = [*finding.fixes, f"to go on without this check, run `{ALLOW_UNCHECKED}`"]
         finding = replace(finding, fixes=fixes)
     return text(finding)

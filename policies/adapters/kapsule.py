@@ -9,31 +9,37 @@ from capacity.errors import Unavailable
 from capacity.live import PROVIDER_KEYS, LiveAccount
 from capacity.scaleway.names import region_of
 from policies.adapters import scaleway
-from policies.adapters.pods import manifests_of
-from policies.adapters.resource import UNKNOWN, Resource
+from policies.adapters.resource import UNKNOWN, CannotCheck, Resource
 from policies.adapters.scaleway import known, known_id, links
-from policies.model.context import Context, not_known
-from policies.model.plan import ClusterPlan, Plan, PoolPlan
+from policies.findings import Finding
+from policies.model.context import Context
+from policies.model.plan import ClusterPlan, Plan, PoolPlan, not_known
 from policies.settings.pack import PackSettings
 
 FALLBACK_ZONE = "fr-par-1"  # the provider's
+OF_KAPSULE = (*scaleway.CLUSTERS, *scaleway.POOLS)
+SEVERAL_ORGANIZATIONS = Finding(
+    "unchecked",
+    "The stack's totals cannot be checked, because it spans several Scaleway Organizations.",
+    fixes="give each Organization a stack of its own",
+)
 
 
 class KapsuleAdapter:
     def __init__(self, today: date | None = None) -> None:
         self._today = today or datetime.now(UTC).date()
-        self._accounts: dict[tuple[str, ...], LiveAccount] = {}
+        # By the provider's settings. The default one connects while the engine starts the program.
+        self._accounts: dict[tuple[str, ...], LiveAccount] = {(): LiveAccount()}
         self._contexts: dict[str | None, Context] = {}  # by URN; None is the whole stack
         self._last_used: LiveAccount | None = None
 
     def of_resource(self, resource: Resource, settings: PackSettings) -> Context | None:
-        if resource.type not in (*scaleway.CLUSTERS, *scaleway.POOLS):
+        if resource.type not in OF_KAPSULE:
             return None
         return self._context(resource.urn, [resource], settings)
 
     def of_stack(self, resources: Sequence[Resource], settings: PackSettings) -> Context | None:
-        of_kapsule = (*scaleway.CLUSTERS, *scaleway.POOLS)
-        if not any(resource.type in of_kapsule for resource in resources):
+        if not any(resource.type in OF_KAPSULE for resource in resources):
             return None
         return self._context(None, resources, settings)
 
@@ -44,27 +50,18 @@ class KapsuleAdapter:
         self, urn: str | None, resources: Sequence[Resource], settings: PackSettings
     ) -> Context:
         if urn not in self._contexts:
-            own = [
-                resource
-                for resource in resources
-                if resource.type in (*scaleway.CLUSTERS, *scaleway.POOLS)
-            ]
-            if (
-                len(
-                    {
-                        str([each.provider.get(key) for key in ("organizationId", "apiUrl")])
-                        for each in own
-                    }
-                )
-                > 1
-            ):
-                raise Unavailable(
-                    "The stack spans several Scaleway Organizations, "
-                    "so its totals cannot be checked."
-                )
+            own = [resource for resource in resources if resource.type in OF_KAPSULE]
+            accounts = {
+                (each.provider.get("organizationId"), each.provider.get("apiUrl")) for each in own
+            }
+            if len(accounts) > 1:
+                raise CannotCheck(SEVERAL_ORGANIZATIONS)
             self._last_used = self._account(own[0])
             plan = replace(self._plan(resources), whole=urn is None)
-            plan = replace(plan, manifests=manifests_of(resources, plan))
+            if any(resource.type.startswith("kubernetes:") for resource in resources):
+                from policies.adapters.pods import manifests_of
+
+                plan = replace(plan, manifests=manifests_of(resources, plan))
             self._contexts[urn] = Context(plan, self._last_used, settings.guardrails, self._today)
             _look_before_the_change(self._contexts[urn])
         context = self._contexts[urn]
@@ -122,7 +119,7 @@ class KapsuleAdapter:
         }
         unknown = [key for key, value in config.items() if value is UNKNOWN and key != "projectId"]
         if unknown:
-            raise Unavailable(not_known(f"the provider of {resource.name}", unknown))
+            raise CannotCheck(not_known(f"the provider of {resource.name}", unknown))
         key = tuple(f"{name}={value}" for name, value in config.items())
         if key not in self._accounts:
             self._accounts[key] = LiveAccount(

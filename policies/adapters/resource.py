@@ -4,8 +4,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from capacity.values import UNKNOWN, Unknown, dig
+from policies.findings import Finding
 
-__all__ = ["UNKNOWN", "Resource", "Unknown", "dig"]
+__all__ = ["UNKNOWN", "CannotCheck", "Resource", "Unknown", "dig"]
+
+
+class CannotCheck(Exception):
+    """An adapter cannot build the rules' context."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +25,7 @@ class Resource:
     provider: dict[str, Any] = field(default_factory=dict)  # the inputs of its provider
     provider_urn: str | None = None
     ignored: tuple[str, ...] = ()  # the paths under `ignoreChanges`
+    protected: bool = False
     # The rest is known to stack policies alone. Other resources are named by URN.
     outputs: dict[str, Any] = field(default_factory=dict)
     parent: str | None = None

@@ -1,5 +1,6 @@
 """Scaleway's resources, with the provider's defaults applied."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -56,6 +57,11 @@ def _known_entries(value: Any) -> dict[str, Any]:
     return {key: entry for key, entry in (known(value) or {}).items() if entry is not UNKNOWN}
 
 
+def _ignored_inputs(resource: Resource) -> frozenset[str]:
+    """The first step of each path, such as `taints[0].key` or `["size"]`."""
+    return frozenset(step[0] for path in resource.ignored if (step := re.search(r"[\w*]+", path)))
+
+
 def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPlan:
     name = known(pool.get("name")) or pool.name
     min_nodes, max_nodes = pool_bounds(pool)
@@ -67,6 +73,12 @@ def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPl
         "maxSurge": pool.get("upgradePolicy", "maxSurge") or 0,
         "publicIpDisabled": pool.get("publicIpDisabled"),
     }
+    as_declared: dict[str, Any] = {
+        "urn": pool.urn,
+        "inputs": pool.inputs,
+        "ignored": _ignored_inputs(pool),
+        "protected": pool.protected,
+    }
     if unknown := tuple(key for key, value in inputs.items() if value is UNKNOWN):
         return PoolPlan(
             name=name,
@@ -76,7 +88,7 @@ def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPl
             min_nodes=0,
             max_nodes=0,
             unknown=unknown,
-            urn=pool.urn,
+            **as_declared,
         )
     volume_type = known(pool.get("rootVolumeType"))
     return PoolPlan(
@@ -97,8 +109,8 @@ def pool_plan(pool: Resource, cluster: ClusterPlan, default_zone: str) -> PoolPl
         root_volume_gb=int(known(pool.get("rootVolumeSizeInGb")) or 0) or None,
         placement_group_id=known_id(pool.get("placementGroupId")),
         version=known(pool.get("version")) or cluster.version,
-        urn=pool.urn,
-        inputs=pool.inputs,
+        max_unavailable=0 if pool.get("upgradePolicy", "maxUnavailable") == 0 else 1,
+        **as_declared,
     )
 
 
@@ -118,6 +130,7 @@ def cluster_plan(
             key for key in ("version", "deleteAdditionalResources") if cluster.get(key) is UNKNOWN
         ),
         urn=cluster.urn,
+        ignored=_ignored_inputs(cluster),
         settings={STACK_KEYS.get(key, key): value for key, value in cluster.inputs.items()},
     )
 

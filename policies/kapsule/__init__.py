@@ -1,9 +1,12 @@
 """The pack for Scaleway Kapsule: quota, types, budget and fit."""
 
 from policies.adapters.kapsule import KapsuleAdapter
+from policies.kapsule.disruptive_change import disruptive_change
 from policies.pack import Pack
 from policies.rules import rules_of
 
+RULES = [*rules_of("kapsule"), disruptive_change]
+
 
 def serve() -> None:
-    Pack(rules_of("kapsule"), KapsuleAdapter()).serve("kapsule")
+    Pack(RULES, KapsuleAdapter()).serve("kapsule")

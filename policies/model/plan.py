@@ -108,6 +108,7 @@ class ClusterPlan(Editable):
     gateway: Literal["routes", "does not route", "unknown"] | None = None
     unknown: tuple[str, ...] = ()  # inputs that are not known before `up`
     urn: str | None = None
+    ignored: frozenset[str] = frozenset()  # inputs under `ignoreChanges`, whole or in part
     # All of them, under the stack file's keys.
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -157,6 +158,7 @@ class PoolPlan(Pool, Editable):
     # Inputs that are not known before `up`; only the name means anything then.
     unknown: tuple[str, ...] = ()
     urn: str | None = None
+    ignored: frozenset[str] = frozenset()  # inputs under `ignoreChanges`, whole or in part
     # Of a Pulumi resource, without the provider's defaults.
     inputs: dict[str, Any] = field(default_factory=dict)
 

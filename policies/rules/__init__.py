@@ -1,6 +1,6 @@
 """One rule a file, in its pack's folder.
 
-Each is a pure function of a plan, facts, settings and a date.
+Each is a pure function of a plan, account data, settings and a date.
 """
 
 from functools import cache

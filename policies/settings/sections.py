@@ -10,7 +10,7 @@ from policies.settings.redaction import shown_key
 
 NAMESPACE = "kapsule-pools"
 SECTIONS = ("cluster", "pools", "groups", "workloads", "guardrails")
-# YAML's own limit for an ordinary key. Each mistake below a key holds a copy of it.
+# YAML's own limit for an ordinary key. Each validation error below a key holds a copy of it.
 MAX_KEY_LENGTH = 1024
 
 

@@ -15,21 +15,40 @@ from poolctl.pack_folders import is_free_for, write_packs
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")], format: options.Format = "text"
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    portable: Annotated[
+        bool,
+        typer.Option(
+            "--portable", help="Give each pack its own code and requirements, to commit or publish."
+        ),
+    ] = False,
+    format: options.Format = "text",
 ) -> None:
-    """Write the kapsule and dra policy packs into DIR, bound to the current Python environment."""
+    """Write the kapsule and dra policy packs into DIR.
+
+    They run in the current Python environment, unless they are --portable.
+    """
     try:
-        if taken := [str(folder / pack) for pack in PACKS if not is_free_for(pack, folder / pack)]:
+        taken = [
+            str(folder / pack)
+            for pack in PACKS
+            if not is_free_for(pack, folder / pack, portable=portable)
+        ]
+        if taken:
             raise UserError(f"{' and '.join(taken)} would be overwritten. Give another DIR.")
-        packs = write_packs(folder)
+        packs = write_packs(folder, portable=portable)
     except OSError as error:
         raise UserError(
-            f"Cannot write to {folder}: {error.strerror}. Mend that, or give another DIR."
+            f"Cannot write to {folder}: {error.strerror}. Fix that, or give another DIR."
         ) from None
     print(
         json.dumps({pack.name: str(pack) for pack in packs})
         if format == "json"
         else "\n".join(map(str, packs))
     )
-    note(f"Use one with: pulumi preview --policy-pack {shlex.quote(str(packs[-1]))}")
-    note("They name this environment by its path, so write them again on each machine.")
+    example = shlex.quote(str(packs[0]))
+    if portable:
+        note(f"On each machine, install one with: pulumi -C {example} install")
+    note(f"Use one with: pulumi preview --policy-pack {example}")
+    if not portable:
+        note("They name this environment by its path. To commit or publish them, add --portable.")

@@ -18,6 +18,7 @@ class Declared:
     parent: "Declared | None" = None
     provider: "dict | Declared | None" = None  # its inputs, or the provider itself
     ignore_changes: tuple = ()
+    protect: bool = False
     outputs: dict = field(default_factory=dict)  # what stack policies see besides, once it exists
 
     @property
@@ -52,7 +53,7 @@ def _view(resource, outputs=()):
         urn=resource.urn,
         props=unknown_checking_proxy(on_the_wire(resource.inputs | dict(outputs))),
         provider=provider,
-        opts=SimpleNamespace(ignore_changes=resource.ignore_changes),
+        opts=SimpleNamespace(ignore_changes=resource.ignore_changes, protect=resource.protect),
         parent=resource.parent,
         dependencies=[other for others in resource.links.values() for other in others],
         property_dependencies=resource.links,

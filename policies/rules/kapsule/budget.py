@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Literal
 
 from capacity.pools import Pool
-from capacity.pricing import HOURS_A_MONTH, cents, euros, hourly, monthly
+from capacity.pricing import HOURS_A_MONTH, cents, euros, hourly, idle_size, monthly
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.plan import PoolPlan
@@ -102,11 +102,12 @@ def _check_month(context: Context, size: Size, limit: float) -> Iterator[Finding
 
 def _cut(context: Context, pool: PoolPlan, size: Size, excess: Decimal) -> str:
     """The fix that saves that much on one pool, if there is one."""
-    nodes = math.ceil(excess * getattr(pool, size) / _month(context, pool, size))
+    nodes = math.ceil(excess * _nodes(pool, size) / _month(context, pool, size))
     if size == "max_nodes" or not pool.autoscaling:
         return context.shrink(pool, nodes)
     left = pool.min_nodes - nodes
-    return pool.set(pool.starting_at(left)) if left or context.can_empty(pool) else ""
+    is_possible = left > 0 or (left == 0 and context.can_empty(pool))
+    return pool.set(pool.starting_at(left)) if is_possible else ""
 
 
 def _cost_of_capping(context: Context, pool: PoolPlan, size: Size) -> Decimal:
@@ -122,6 +123,10 @@ def _cost_of_capping(context: Context, pool: PoolPlan, size: Size) -> Decimal:
     return _month(context, pool, size) - _month(context, Pool.of_live(live), size)
 
 
+def _nodes(pool: Pool, size: Size) -> Decimal:
+    return idle_size(pool) if size == "min_nodes" else Decimal(pool.max_nodes)
+
+
 def _month(context: Context, pool: Pool, size: Size) -> Decimal:
     type = context.instance_type(pool)
-    return monthly(type, getattr(pool, size)) if type else Decimal()
+    return monthly(type, _nodes(pool, size)) if type else Decimal()

@@ -8,7 +8,7 @@ from capacity.availability import Supply
 from capacity.errors import Unavailable
 from capacity.pools import Pool
 from capacity.scaleway.records import LiveCluster, LivePool
-from capacity.text import counted
+from capacity.text import counted, listed
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.other_limits import other_limits
@@ -160,7 +160,10 @@ def _sum(context: Context, pool: PoolPlan, quota: _Quota, limit: int) -> list[st
     parts = [
         (pool.max_nodes, "for its maximum"),
         (demand.maxima - pool.max_nodes - of_siblings, "for the maxima of other pools"),
-        (of_siblings, f"for {_some([_in_cluster(each, each.cluster) for each in quota.siblings])}"),
+        (
+            of_siblings,
+            f"for {listed([_in_cluster(each, each.cluster) for each in quota.siblings])}",
+        ),
         (demand.surge, "for upgrade surge"),
         (demand.undeclared, "for pools that the stack does not declare"),
         (demand.outside, "running outside this cluster"),
@@ -196,7 +199,7 @@ def _warnings(
         yield replace(finding, quota=None)  # Too uncertain for a ticket.
     freed = {} if pre_existing or pool.name in quota.freed else quota.freed
     if (partial := total + sum(freed.values())) > limit:
-        others = _some([f"pool {name}" for name in freed])
+        others = listed([f"pool {name}" for name in freed])
         yield pool.finding(
             "warn",
             f"Pool {pool.name} stays within its quota only if the whole edit is applied.",
@@ -218,13 +221,9 @@ def _warnings(
         )
         return
     if (peak := total + sum(elsewhere.values())) > limit:
-        detail = f"{pool.type} is also the type of {_some(list(elsewhere))}."
+        detail = f"{pool.type} is also the type of {listed(list(elsewhere))}."
         yield shared("another cluster", detail, peak)
 
 
 def _in_cluster(pool: PoolPlan | LivePool, cluster: ClusterPlan | LiveCluster) -> str:
     return f"pool {pool.name} of cluster {cluster.name}"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
