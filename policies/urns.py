@@ -1,5 +1,7 @@
 """What a URN tells: `urn:pulumi:STACK::PROJECT::PARENT_TYPE$TYPE::NAME`."""
 
+import re
+
 
 def logical_name(urn: str) -> str:
     return urn.split("::", 3)[-1]
@@ -12,5 +14,6 @@ def parent_type(urn: str) -> str:
 
 
 def lasting_name(name: str, urn: str | None) -> str:
-    """The logical name, if the name at the cloud is made from it, as Pulumi's auto-naming does."""
-    return logical_name(urn) if urn and logical_name(urn) in name else name
+    """The logical name, if Pulumi's auto-naming made `name` by adding random digits to it."""
+    logical = logical_name(urn) if urn else name
+    return logical if re.fullmatch(rf".*{re.escape(logical)}[-_]?[0-9a-f]{{4,}}", name) else name

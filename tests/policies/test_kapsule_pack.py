@@ -4,8 +4,8 @@ import pytest
 
 from policies.adapters.kapsule import KapsuleAdapter
 from policies.adapters.scaleway import ATTACHMENTS, CLUSTERS, POOLS
+from policies.kapsule import RULES
 from policies.pack import Pack
-from policies.rules import rules_of
 from poolctl.sandbox.cloud import Reply
 from tests.policies.packs import UNKNOWN, Declared, run_pack
 from tests.stacks import TODAY, bring_up, production, waiver
@@ -33,7 +33,7 @@ PLATFORM = pool("platform", "DEV1-M", size=1)
 
 def run(*resources, sections=None, config=None, base=(NETWORK, CLUSTER, PLATFORM)):
     return run_pack(
-        Pack(rules_of("kapsule"), KapsuleAdapter(TODAY), lambda: sections or {}, TODAY), [*base, *resources], config
+        Pack(RULES, KapsuleAdapter(TODAY), lambda: sections or {}, TODAY), [*base, *resources], config
     )
 
 

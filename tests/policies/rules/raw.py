@@ -2,8 +2,8 @@
 
 from policies.adapters.kapsule import KapsuleAdapter
 from policies.adapters.scaleway import CLUSTERS, POOLS
+from policies.kapsule import RULES
 from policies.pack import Pack
-from policies.rules import rules_of
 from tests.policies.packs import UNKNOWN, Declared, run_pack
 from tests.stacks import TODAY, edited
 
@@ -20,6 +20,6 @@ def check_raw(cluster=None, *, live=None, sections=None, **pools):
         Declared(POOLS[0], name, edited(common, inputs), {"clusterId": [owner]})
         for name, inputs in edited({"platform": PLATFORM}, pools).items()
     ]
-    pack = Pack(rules_of("kapsule"), KapsuleAdapter(TODAY), lambda: sections or {}, TODAY)
+    pack = Pack(RULES, KapsuleAdapter(TODAY), lambda: sections or {}, TODAY)
     run_pack(pack, [owner, *declared])
     return pack.findings
