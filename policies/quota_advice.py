@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 from capacity.availability import Supply
 from capacity.errors import Unavailable
 from capacity.groups import ranking_price
+from capacity.pools import Pool
 from capacity.text import counted
 from policies.evaluation import evaluate
 from policies.findings import QuotaNeed
-from policies.model.context import Context
+from policies.model.context import FIXED_AT_CREATION, Context
 from policies.model.plan import PoolPlan
 from policies.rules import rules_of
 
-QUOTA_RULES = ("zero-quota", "quota-headroom")
+QUOTA_RULES = {"zero-quota", "quota-headroom"}
 # A trial runs every rule on every pool and manifest. Once trials have seen this many, edits go
 # untried, so that a thousand pools over their quota do not each get one.
 TRIAL_BUDGET = 1000
@@ -40,10 +41,8 @@ def quota_fixes(context: Context, pool: PoolPlan) -> list[str]:
     """The best first. The last is always to ask for more quota."""
     fixes = [edit.words for edit in quota_edits(context, pool)]
     with suppress(Unavailable):  # The finding is certain all the same.
-        if undo := context.undo(pool):
-            fixes = [undo, *fixes] if "type" in context.replaced_values(pool) else [*fixes, undo]
-        elif not fixes and (live := context.live_pool(pool)) and not context.pre_existing(pool):
-            fixes = [f"undo the edit that takes pool {pool.name} past {live.max_nodes}"]
+        if not fixes and context.live_pool(pool) and not context.is_kept(pool):
+            fixes = [f"undo the edit to pool {pool.name}"]
     if not fixes and context.supply(pool).quota:
         fixes = [f"lower what else uses {pool.type}, or this pool once it runs fewer nodes"]
     return [*(fixes or [context.other_type(pool)]), ask_for(context.quota_need(pool))]
@@ -53,11 +52,14 @@ def quota_edits(context: Context, pool: PoolPlan) -> list[QuotaEdit]:
     """The best first. None where the pool's nodes cannot be counted."""
     if context.is_trial:
         return []
+
+    def passing(edits: Iterator[QuotaEdit], most: int = 1) -> list[QuotaEdit]:
+        return list(islice((edit for edit in edits if _passes(context, pool, edit.result)), most))
+
     try:
-        has_quota = context.supply(pool).quota
-        candidates = _within_quota(context, pool) if has_quota else _without_quota(context, pool)
-        passing = (edit for edit in candidates if _passes(context, pool, edit.result))
-        return list(islice(passing, 1 if has_quota else 2))
+        if context.supply(pool).quota:
+            return passing(_within_quota(context, pool))
+        return passing(_keeping(context, pool)) + passing(_doing_without(context, pool), 2)
     except Unavailable:
         return []
 
@@ -81,16 +83,26 @@ def _within_quota(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
         changed = {"maxSurge": 0} if pool.max_unavailable else pace
         words = pool.set({f"upgradePolicy.{key}": value for key, value in changed.items()})
         yield QuotaEdit(words, {"upgradePolicy": pace}, steady)
+    yield from _undoing(context, pool)
     yield from _doing_without(context, pool)
 
 
-def _without_quota(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
-    if not context.live_pool(pool) and (type := _nearest_type(context, pool)):
-        yield QuotaEdit(pool.set(type=type), {"type": type}, replace(pool, type=type))
+def _keeping(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
+    """Edits after which a pool whose quota is 0 still has nodes."""
+    if not context.live_pool(pool):
+        for type in _similar_types(context, pool)[:3]:
+            yield QuotaEdit(pool.set(type=type), {"type": type}, replace(pool, type=type))
+    yield from _undoing(context, pool)
     running = context.running(pool)
     if running and not context.is_created(pool) and not context.is_capped(pool):
         yield _fixed_at(pool, running, f"which keeps its {counted(running, 'running node')}")
-    yield from _doing_without(context, pool)
+
+
+def _undoing(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
+    if (changes := context.replaced_values(pool)) and (live := context.live_pool(pool)):
+        old = Pool.of_live(live)
+        kept = replace(pool, **{name: getattr(old, name) for name in FIXED_AT_CREATION.values()})
+        yield QuotaEdit(context.undo(pool), changes, kept)
 
 
 def _doing_without(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
@@ -111,11 +123,11 @@ def _fixed_at(pool: PoolPlan, size: int, effect: str) -> QuotaEdit:
     return QuotaEdit(f"{pool.set(changes)}{remove}, {effect}", changes, fixed)
 
 
-def _nearest_type(context: Context, pool: PoolPlan) -> str | None:
-    """The one nearest in price, among those of its family that the quota has room for."""
+def _similar_types(context: Context, pool: PoolPlan) -> list[str]:
+    """Those of its family whose quota has room for it, the nearest in price first."""
     catalog = context.account.catalog(pool.zone)
     if not (family := re.match(r"[^-]+-(H[A-Z]-)?", pool.type)):
-        return None
+        return []
     peak = pool.max_nodes + pool.surge
 
     def has_room(type: str) -> bool:
@@ -126,12 +138,15 @@ def _nearest_type(context: Context, pool: PoolPlan) -> str | None:
         price = ranking_price(pool.type, catalog.get(pool.type))
         return abs(ranking_price(type, catalog.get(type)) - price)
 
-    types = [type for type in catalog if type.startswith(family[0]) and has_room(type)]
-    return min(types, key=distance, default=None)
+    types = [type for type in catalog if type.startswith(family[0]) and not type.endswith("-WIN")]
+    return sorted(filter(has_room, types), key=distance)
 
 
 def _passes(context: Context, pool: PoolPlan, edited: PoolPlan | None) -> bool:
-    """Whether the edit ends the pool's refusal for quota, and brings no new one."""
+    """Whether the edit ends the pool's refusal for quota, and brings no new one.
+
+    Another type must end every refusal of the pool.
+    """
     plan = context.plan
     size = len(plan.pools) + sum(map(len, plan.manifests.values()))
     if next(context.once(_trials)) * size > TRIAL_BUDGET:
@@ -141,7 +156,8 @@ def _passes(context: Context, pool: PoolPlan, edited: PoolPlan | None) -> bool:
     after = _blocks(
         context.trial_of(replace(plan, pools=list(filter(None, pools)), dropped=dropped))
     )
-    if any((rule, pool.name) in after for rule in QUOTA_RULES):
+    left = {rule for rule, name in after if name == pool.name}
+    if left & QUOTA_RULES or (left and edited and edited.type != pool.type):
         return False
     return not after or after <= context.once(_blocks_before)
 

@@ -21,6 +21,16 @@ from policies.settings.guardrails import Guardrails
 
 T = TypeVar("T")
 
+# The attributes of a `Pool` whose edit replaces it, by their key in the field table.
+FIXED_AT_CREATION = {
+    "type": "type",
+    "zone": "zone",
+    "publicIpDisabled": "private",
+    "placementGroupId": "placement_group_id",
+    "rootVolumeType": "root_volume_type",
+    "rootVolumeGb": "root_volume_gb",
+}
+
 
 @dataclass(frozen=True)
 class Context:
@@ -255,16 +265,13 @@ class Context:
         if not (live := self.live_pool(pool)):
             return {}
         old = Pool.of_live(live)
-        pairs = {
-            "type": (old.type, pool.type),
-            "zone": (old.zone, pool.zone),
-            "publicIpDisabled": (old.private, pool.private),
-            "placementGroupId": (old.placement_group_id, pool.placement_group_id),
-            # Left out, these two stay as they are.
-            "rootVolumeType": (old.root_volume_type, pool.root_volume_type or old.root_volume_type),
-            "rootVolumeGb": (old.root_volume_gb, pool.root_volume_gb or old.root_volume_gb),
+        return {
+            key: getattr(old, name)
+            for key, name in FIXED_AT_CREATION.items()
+            if getattr(pool, name) != getattr(old, name)
+            # Left out, a root volume stays as it is.
+            and (getattr(pool, name) or not key.startswith("rootVolume"))
         }
-        return {key: before for key, (before, after) in pairs.items() if before != after}
 
     def undo(self, pool: PoolPlan) -> str:
         """The fix that keeps a live pool which the edit would replace. Empty if it would not."""
@@ -278,7 +285,9 @@ class Context:
         with suppress(Unavailable):  # The finding is certain all the same.
             if not self.can_delete(pool):
                 return f"move its work to a new pool of {type or f'another type{which}'}"
-        return pool.set(type=type) if type else f"change {pool.place('type')} to another{which}"
+        return (
+            pool.set(type=type) if type else f"change {pool.place('type')} to another type{which}"
+        )
 
     def shrink(self, pool: PoolPlan, by: int) -> str:
         """The fix that lowers the pool's maximum. Empty if that would take a running node, or its last."""

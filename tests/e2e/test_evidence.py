@@ -30,7 +30,7 @@ def box(open_sandbox):
 def test_a_preview_passes_pools_that_up_then_refuses_and_the_pack_stops_them_first(box):
     assert box.pulumi("preview", packs=False).returncode == 0
     refused = box.pulumi("preview", packs=["kapsule"])
-    assert "block [accepted-values] Pool small-disk" in refused.output, refused.output
+    assert "on the rootVolumeSizeInGb of pool small-disk" in refused.output, refused.output
     failed = box.pulumi("up", "--skip-preview", "--continue-on-error", packs=False)
     assert (len(box.cloud.clusters), box.cloud.pools) == (1, {}), failed.output
     assert failed.returncode != 0

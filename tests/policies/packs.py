@@ -23,7 +23,8 @@ class Declared:
 
     @property
     def urn(self):
-        return f"urn:pulumi:test::test::{self.type}::{self.name}"
+        parent = f"{self.parent.type}$" if self.parent else ""
+        return f"urn:pulumi:test::test::{parent}{self.type}::{self.name}"
 
 
 @dataclass

@@ -32,9 +32,7 @@ PLATFORM = pool("platform", "DEV1-M", size=1)
 
 
 def run(*resources, sections=None, config=None, base=(NETWORK, CLUSTER, PLATFORM)):
-    return run_pack(
-        Pack(RULES, KapsuleAdapter(TODAY), lambda: sections or {}, TODAY), [*base, *resources], config
-    )
+    return run_pack(Pack(RULES, KapsuleAdapter(TODAY), lambda: sections or {}, TODAY), [*base, *resources], config)
 
 
 def blocks(violations):
@@ -45,7 +43,7 @@ def blocks(violations):
 def test_zero_quota_blocks_the_resource_in_a_first_preview(token):
     (violation,) = run(pool("sxm", "h100_sxm_2_80g", token))
     assert (violation.policy, violation.mandatory) == ("zero-quota", True)
-    assert "(Facts: the Scaleway API at 127.0.0.1:" in violation.message
+    assert "Account data: the Scaleway API at 127.0.0.1:" in violation.message
 
 
 def test_one_resource_is_judged_alone_where_it_can_be_and_told_once():

@@ -2,13 +2,24 @@
 
 import os
 import re
+from dataclasses import replace
+from functools import reduce
+from inspect import cleandoc
 from unittest.mock import patch
 
+import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from capacity.live import LiveAccount
+from policies.model.context import Context
+from policies.quota_advice import quota_edits
+from policies.rules import rules_of
 from poolctl.sandbox.cloud import Cloud, serve
-from tests.stacks import COMPILE, bring_up, check, edited, production
+from pools.checks.preflight import plan_of
+from pools.spec import StackSpec
+from tests.stacks import COMPILE, TODAY, bring_up, check, edited, production
 
 TYPE = "POP2-HC-32C-64G"
 RULES = ("zero-quota", "quota-headroom", "out-of-stock")
@@ -27,17 +38,15 @@ def stack(entry, budget=None):
     return edited(production(pools={COMPILE: None}, guardrails={"budget": budget}), {"pools": {COMPILE: entry}})
 
 
-def advised(message, entry, before):
-    """The entry after each edit that the message names."""
-    if match := re.search(r"Set its (\w+)(?: and (\w+))? to (\d+)", message):
-        sizes = {key: int(match[3]) for key in match.groups()[:2] if key}
-        yield edited(entry, {"upgradePolicy": sizes} if "maxSurge" in sizes else sizes)
-    if match := re.search(r"autoscaling: false, size: (\d+)", message):
-        yield entry | {"autoscaling": False, "size": int(match[1])}
-    if re.search(r"Drop (it|the pool)", message):
-        yield entry | {"enabled": False}
-    if "Undo the edit" in message:
-        yield before
+def advised(finding, stack):
+    """The stack after each fix that sets keys."""
+    for fix in finding.fixes:
+        after = stack
+        for path, value in re.findall(r"(?:^set| and) ([\w.-]+): ([^ ,]+)", fix):
+            edit = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), yaml.safe_load(value))
+            after = edited(after, edit)
+        if after is not stack:
+            yield edited(after, {"pools": {finding.pool: {"size": None}}}) if "remove its size" in fix else after
 
 
 def refusals(findings):
@@ -61,7 +70,55 @@ def test_an_advised_edit_passes(before, data):
     with serve(cloud) as api, patch.dict(os.environ, api.environment):
         findings = check(stack(entry, budget), owned)
         for finding in (each for each in findings if each.rule in RULES and each.pool == COMPILE):
-            for edit in advised(finding.message, entry, before):
-                after = refusals(check(stack(edit, budget), owned))
-                assert edit is before or finding.rule not in after, finding.message
+            for fixed in advised(finding, stack(entry, budget)):
+                after = refusals(check(fixed, owned))
                 assert after <= refusals(findings), finding.message
+                assert finding.rule not in after, finding.message
+
+
+@pytest.mark.usefixtures("api")
+@pytest.mark.parametrize(
+    "rule", [each for each in rules_of("kapsule") if "pod" not in each.name], ids=lambda each: each.name
+)
+def test_the_fixes_of_each_rules_example_end_its_finding(cloud, rule):
+    account = yaml.safe_load(rule.example.account)
+    cloud.quota = edited(cloud.quota, account.get("quota", {}))
+    refused = production(**yaml.safe_load(cleandoc(rule.example.refused)))
+    findings = check(refused)
+    finding = next(each for each in findings if each.rule == rule.name)
+    assert finding.fixes
+    for fixed in advised(finding, refused) if "[" not in finding.fixes[0] else ():
+        after = check(fixed)
+        assert (finding.rule, finding.pool) not in [(each.rule, each.pool) for each in after], finding.message
+        assert refusals(after) <= refusals(findings), finding.message
+
+
+def quota_edits_of(sections, pool, owned=None, **changes):
+    stack = StackSpec.from_sections(sections)
+    plan = plan_of(stack, owned)
+    plan = replace(plan, pools=[replace(each, **changes) if each.name == pool else each for each in plan.pools])
+    context = Context(plan, LiveAccount(), stack.guardrails, TODAY)
+    return [edit.changes for edit in quota_edits(context, next(each for each in plan.pools if each.name == pool))]
+
+
+@pytest.mark.usefixtures("api")
+@pytest.mark.parametrize(("protected", "dropped"), [(False, [{"enabled": False}]), (True, [])])
+def test_a_protected_pool_is_parked_and_not_dropped(cloud, protected, dropped):
+    owned = bring_up(cloud, production())
+    cloud.quota[TYPE] = 0
+    edits = quota_edits_of(production(), COMPILE, owned, protected=protected)
+    assert edits == [*dropped, {"autoscaling": False, "size": 0}]
+
+
+@pytest.mark.usefixtures("api")
+@pytest.mark.parametrize(("budget", "offered"), [(None, True), ({}, False)])
+def test_a_type_that_another_rule_refuses_is_not_advised(budget, offered):
+    sections = production(pools={"sxm": {"kind": "h100", "type": "H100-SXM-2-80G"}}, guardrails={"budget": budget})
+    assert ({"type": "H100-2-80G"} in quota_edits_of(sections, "sxm")) == offered
+
+
+@pytest.mark.usefixtures("api")
+def test_an_upgrade_keeps_a_way_to_proceed_without_surge():
+    sections = production(pools={"platform": {"upgradePolicy": {"maxSurge": 500}}})
+    edits = quota_edits_of(sections, "platform", max_unavailable=0)
+    assert edits == [{"upgradePolicy": {"maxUnavailable": 1, "maxSurge": 0}}]

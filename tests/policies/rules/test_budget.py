@@ -11,8 +11,10 @@ NODE_ONLY = {"budget": {"peakMonthly": None}}
 def test_the_production_budget_refuses_two_h100s_in_a_node():
     node, peak = check(production(pools=TWO_GPUS))
     assert summarize([node, peak]) == [("block", "budget", H100), ("block", "budget", None)]
-    assert "(H100-2-80G) costs 5.73 EUR an hour, and the limit is 3.00 EUR" in node.message
-    assert "costs 9,040.49 EUR, and the limit is 7,500.00 EUR. Pool ci-training-h100 takes the most" in peak.message
+    assert node.summary == "A node of pool ci-training-h100 costs 5.73 EUR an hour, over the limit of 3.00 EUR."
+    assert peak.summary == "A peak month would cost 9,040.49 EUR, over the limit of 7,500.00 EUR."
+    assert node.fixes[0] == "set guardrails.budget.nodeHourly: 5.74"
+    assert peak.fixes == ("set pools.ci-compile-cpu.maxSize: 1", "set guardrails.budget.peakMonthly: 9041")
 
 
 @pytest.mark.parametrize(
@@ -54,7 +56,7 @@ def test_a_missing_price_is_not_a_free_node(cloud):
 )
 def test_a_waiver_holds_through_its_last_day(until, level, ending):
     (finding,) = check(production(pools=TWO_GPUS, guardrails=NODE_ONLY | waiver("budget", H100, until)))
-    assert (finding.level, finding.message.endswith(ending)) == (level, True)
+    assert (finding.level, finding.detail[-1]) == (level, ending)
 
 
 def test_a_waiver_covers_its_own_pool_alone():
@@ -69,7 +71,8 @@ def test_an_expired_waiver_on_a_live_pool_is_a_warning(cloud):
 
 def test_a_waiver_that_matches_nothing_is_still_printed():
     (finding,) = check(production(guardrails=waiver("budget", "gone")))
-    assert (finding.level, "(a trial), and matches no finding" in finding.message) == ("waived", True)
+    assert (finding.level, "matches no finding" in finding.summary) == ("waived", True)
+    assert "a trial" in finding.message
 
 
 @pytest.mark.parametrize(
@@ -80,7 +83,7 @@ def test_a_waiver_that_matches_nothing_is_still_printed():
         ({"minSize": 3}, "block"),
     ],
 )
-def test_a_pool_can_be_held_at_its_running_nodes_whatever_the_budget(cloud, edit, level):
+def test_a_pool_can_be_capped_at_its_running_nodes_whatever_the_budget(cloud, edit, level):
     owned = bring_up(cloud, production())
     cloud.scale(COMPILE, 3)
     assert summarize(check(production(pools={COMPILE: edit}), owned)) == [(level, "budget", None)]

@@ -20,10 +20,10 @@ def _dates_as_recorded(cloud):
         ("1.36", TODAY, None, ""),
         ("1.37.1", TODAY, None, ""),
         ("1.35", date(2026, 12, 18), None, ""),
-        ("1.35", TODAY, "warn", "Support for Kubernetes 1.35 ends on 2027-03-19"),
-        ("1.35", date(2027, 1, 19), "block", "one of 1.37.1, 1.36.5,"),
-        ("1.36.1", TODAY, "block", "Kubernetes 1.36.1 is not on offer for cluster ci in fr-par"),
-        ("1.3", TODAY, "block", "one of 1.37.1, 1.36.5, 1.35.9"),
+        ("1.35", TODAY, "warn", "upgrade cluster ci itself after 2027-03-19"),
+        ("1.35", date(2027, 1, 19), "block", "lists 1.37.1, 1.36.5."),
+        ("1.36.1", TODAY, "block", 'Fix: set cluster.version: "1.36". Or: set cluster.version: "1.36.5"'),
+        ("1.3", TODAY, "block", "lists 1.37.1, 1.36.5, 1.35.9"),
     ],
 )
 def test_a_new_clusters_version(version, today, level, said):
@@ -65,7 +65,8 @@ def test_a_cluster_whose_next_minor_version_is_gone_too(cloud):
     (pinned,) = check(on_version("1.32.3"), owned)
     assert (pinned.level, "list-available-versions" in pinned.message) == ("warn", True)
     (floating,) = check(on_version("1.32"), owned)
-    assert 'the next update will fail. Set its version to "1.32.3"' in floating.message
+    assert floating.summary == "The next update of cluster ci will fail."
+    assert floating.fixes[0].startswith('set cluster.version: "1.32.3"')
     assert summarize(check(on_version("1.33.10"), owned)) == [("warn", "kubernetes-version", None)]
     assert summarize(check(on_version("1.33"), owned)) == [("block", "kubernetes-version", None)]
 

@@ -21,8 +21,8 @@ def of_size(nodes, offer="kapsule"):
 @pytest.mark.parametrize(
     ("offer", "limit", "said"),
     [
-        ("kapsule", 150, "Lower the maxima by 1, or set the cluster's type to kapsule-dedicated-4, a paid offer."),
-        ("kapsule-dedicated-4", 250, "type to kapsule-dedicated-8,"),
+        ("kapsule", 150, "maxSize: 144. Or: set cluster.type: kapsule-dedicated-4, a paid offer."),
+        ("kapsule-dedicated-4", 250, "type: kapsule-dedicated-8,"),
         ("kapsule-dedicated-8", 500, "a second cluster"),
         ("kapsule-dedicated-16", 500, "a second cluster"),
     ],

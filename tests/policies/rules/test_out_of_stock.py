@@ -28,10 +28,9 @@ def of_this_rule(findings):
 def test_a_new_pool_that_needs_a_node_now():
     (finding,) = of_this_rule(check(production(pools={H100: {"minSize": 1}, L40S: {"minSize": 1}})))
     assert (finding.level, finding.pool, finding.path[-1]) == ("block", H100, "minSize")
-    assert finding.message == (
-        "Pool ci-training-h100 needs 1 new node at once, and H100-1-80G is out of stock in fr-par-2. `up` would wait "
-        "30 minutes and fail. Set its minSize to 0, or wait until there is stock."
-    )
+    assert finding.summary == "`up` would wait 30 minutes for a node of pool ci-training-h100, and then fail."
+    assert finding.detail == ("The pool needs 1 new node at once.", "H100-1-80G is out of stock in fr-par-2.")
+    assert finding.fixes == ("set pools.ci-training-h100.minSize: 0", "wait until there is stock")
 
 
 @pytest.mark.parametrize(
@@ -42,11 +41,17 @@ def test_a_new_pool_that_needs_a_node_now():
         ({"minSize": 2}, 2, {"minSize": 2, "labels": {"a": "b"}}, None, ""),
         ({}, 0, {"rootVolumeGb": 150}, None, ""),
         ({}, 2, {"minSize": 3}, "block", "needs 1 new node at once"),
-        ({}, 1, {"autoscaling": False, "size": 3}, "block", "Set its size to 1"),
-        ({"minSize": 1}, 1, {"minSize": 1, "rootVolumeGb": 150}, "block", "after deleting the live pool"),
-        ({}, 1, {"rootVolumeGb": 150}, "warn", "gives up its 1 running node"),
-        ({"autoscaling": False, "size": 0}, 0, {"minSize": 1}, "warn", "`poolctl doctor --fix` brings it back"),
-        ({"autoscaling": False, "size": 1}, 1, {"minSize": 2}, "warn", "`poolctl doctor --fix` brings it back"),
+        ({}, 1, {"autoscaling": False, "size": 3}, "block", "set pools.ci-compile-cpu.size: 1"),
+        (
+            {"minSize": 1},
+            1,
+            {"minSize": 1, "rootVolumeGb": 150},
+            "block",
+            "deleted first. Fix: set pools.ci-compile-cpu.rootVolumeGb: 100",
+        ),
+        ({}, 1, {"rootVolumeGb": 150}, "warn", "give up its 1 running node"),
+        ({"autoscaling": False, "size": 0}, 0, {"minSize": 1}, "warn", "run `poolctl doctor --fix` once"),
+        ({"autoscaling": False, "size": 1}, 1, {"minSize": 2}, "warn", "run `poolctl doctor --fix` once"),
     ],
 )
 def test_an_edit_to_a_live_pool(cloud, before, running, edit, level, said):
@@ -77,7 +82,7 @@ def test_a_snapshot_only_warns(cloud):
 
 def test_it_can_be_waived(cloud):
     cloud.stock["DEV1-L"] = "shortage"
-    assert "Choose another type or zone" in check(production())[0].message
+    assert "change pools.platform.type" in check(production())[0].message
     findings = check(production(guardrails=waiver("out-of-stock", "platform")))
     assert summarize(findings) == [("waived", "out-of-stock", "platform")]
 

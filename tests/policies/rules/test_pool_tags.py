@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import pytest
@@ -21,17 +22,17 @@ def test_plain_tags_are_quiet():
 @pytest.mark.parametrize(
     ("tag", "said"),
     [
-        ("noprefix=team=ci", 'Give the pool labels: {team: "ci"}'),
-        ("env:prod", 'labels: {k8s.scaleway.com/env: "prod"}'),
+        ("noprefix=team=ci", 'add {"team": "ci"} to pools.ci-compile-cpu.labels'),
+        ("env:prod", '{"k8s.scaleway.com/env": "prod"}'),
         ("taint=dedicated:NoSchedule", '"k8s.scaleway.com/dedicated=:NoSchedule"]'),
         (
             "taint=nvidia.com/gpu=true:NoSchedule",
-            'drops it, so it keeps no pod away. For a taint, add "nvidia',
+            '"nvidia.com/gpu=true:NoSchedule"], and remove the tag',
         ),
-        ("taint=a=b:noschedule", 'add "a=b:NoSchedule" to its taints'),
-        ("taint=a=b", "sets no taint: Scaleway drops it"),
-        ("dedicated=gpu:NoSchedule", "Scaleway reads it as the label k8s.scaleway.com/dedicated"),
-        ("nvidia.com/gpu.present=true", "sets no label: Scaleway drops it"),
+        ("taint=a=b:noschedule", '"a=b:NoSchedule"]'),
+        ("taint=a=b", "keeps no pod away. Scaleway drops"),
+        ("dedicated=gpu:NoSchedule", "as the label k8s.scaleway.com/dedicated"),
+        ("nvidia.com/gpu.present=true", "and sets none. Scaleway drops"),
     ],
 )
 def test_a_tag_that_sets_a_label_or_taint_or_looks_as_if_it_did(tag, said):
@@ -44,7 +45,8 @@ def test_the_native_form_gives_the_same_nodes_and_ends_the_warning():
     tags = ["noprefix=on=010", "tier=1e3", "taint=noprefix=ci=true:NoExecute", "taint=dedicated:NoSchedule"]
     (finding,) = check(tagged(*tags))
     assert "From 2027-02-28" in finding.message
-    native = yaml.safe_load(finding.message.partition("Give the pool ")[2].replace(" and taints:", "\ntaints:"))
+    edits = re.fullmatch(r"add (.*) to \S+\.labels, and set \S+\.taints: (.*)", finding.fixes[0])
+    native = {"labels": yaml.safe_load(edits[1]), "taints": yaml.safe_load(edits[2])}
     before, after = (StackSpec.from_sections(stack).pools[COMPILE] for stack in (tagged(*tags), tagged(**native)))
     assert (after.node_labels, after.node_taints) == (before.node_labels, before.node_taints)
     assert check(tagged(*tags, **native)) == []

@@ -17,17 +17,19 @@ def test_production_has_no_finding():
 def test_zero_quota_blocks_in_every_spelling(spelling):
     (finding,) = check(production(pools={"sxm": {"kind": "h100", "type": spelling}}, guardrails=NO_BUDGET))
     assert (finding.level, finding.rule, finding.pool) == ("block", "zero-quota", "sxm")
-    assert finding.message == (
-        "Pool sxm asks for H100-SXM-2-80G in fr-par-2, where the account's quota for it is 0. Scaleway accepts such "
-        "a pool, but its nodes stick in creation_error and can stall the autoscaler for other pools. Drop the pool "
-        "(enabled: false), choose another type, or ask Scaleway to raise cp_servers_type_H100_SXM_2_80G first."
+    assert finding.summary == "Pool sxm would never get a new node, because it has no quota."
+    assert finding.detail[0] == "The account's quota for H100-SXM-2-80G in fr-par-2 is 0."
+    assert finding.fixes == (
+        "set pools.sxm.type: H100-2-80G",
+        "set pools.sxm.enabled: false",
+        "ask Scaleway to raise cp_servers_type_H100_SXM_2_80G in fr-par-2 to 1",
     )
 
 
 def test_zero_quota_cannot_be_waived():
     (finding,) = check(production(pools=SXM, guardrails=NO_BUDGET | waiver("zero-quota", "sxm")))
     assert finding.level == "block"
-    assert finding.message.endswith("Its waiver (a trial) has no effect: this rule cannot be waived.")
+    assert finding.detail[-1] == "Its waiver (a trial) has no effect: this rule cannot be waived."
 
 
 def test_zero_quota_keeps_blocking_a_live_burst_pool_until_it_is_dropped(cloud):
@@ -73,13 +75,16 @@ def test_headroom_adds_up_every_use_of_the_quota(cloud):
     cloud.add_server("POP2-HC-32C-64G", "fr-par-1")
     pools = {COMPILE: {"upgradePolicy": {"maxSurge": 1}}, "second": {"kind": "compile-cpu"}}
     first, second = check(production(pools=pools, guardrails=NO_BUDGET))
-    assert first.message == (
-        "Pool ci-compile-cpu can bring POP2-HC-32C-64G in fr-par-2 to 7 servers, and the quota is 6 (4 for its "
-        "maximum, 1 for the maxima of other pools, 1 for upgrade surge, 1 running outside this cluster). A node past "
-        "the quota sticks in creation_error. Set its maxSize to 3, or ask Scaleway to raise "
-        "cp_servers_type_POP2_HC_32C_64G to 7."
+    assert first.detail == (
+        "POP2-HC-32C-64G in fr-par-2 can reach 7 servers, and the quota is 6.",
+        "That is 4 for its maximum, 1 for the maxima of other pools, 1 for upgrade surge, "
+        "1 running outside this cluster.",
     )
-    assert (second.pool, "Drop it" in second.message) == ("second", True)
+    assert first.fixes == (
+        "set pools.ci-compile-cpu.maxSize: 3",
+        "ask Scaleway to raise cp_servers_type_POP2_HC_32C_64G in fr-par-2 to 7",
+    )
+    assert second.fixes[0] == "set pools.second.enabled: false"
 
 
 def test_a_regional_quota_is_shared_by_its_zones(cloud):
@@ -124,7 +129,7 @@ def test_a_pool_that_the_stack_drops_frees_its_quota(cloud):
     renamed = production(pools={L40S: {"enabled": False}, "l40s": {"kind": "l40s"}})
     (finding,) = check(renamed, owned)
     assert finding.level == "warn"
-    assert "only if the change to pool ci-training-l40s is applied too" in finding.message
+    assert "that the change to pool ci-training-l40s frees" in finding.message
     assert check(renamed) == [finding]
 
 
@@ -143,14 +148,14 @@ def test_a_pool_is_created_before_the_one_that_it_succeeds_is_gone(cloud, min_si
     assert summarize(check(production(pools=pools, guardrails=NO_BUDGET), owned)) == [(level, "quota-headroom", "new")]
 
 
-def test_a_pool_whose_quota_fell_to_zero_can_be_held_at_its_running_nodes(cloud):
+def test_a_pool_whose_quota_fell_to_zero_can_be_capped_at_its_running_nodes(cloud):
     cloud.stock["H100-1-80G"] = "available"
     owned = bring_up(cloud, production())
     cloud.scale(H100, 1)
     cloud.quota["H100-1-80G"] = 0
     (refusal,) = check(production(), owned)
     assert refusal.level == "block"
-    assert "Hold it at its 1 running node (autoscaling: false, size: 1), or ask" in refusal.message
+    assert refusal.fixes[0].startswith(f"set pools.{H100}.autoscaling: false and pools.{H100}.size: 1, which keeps")
     held = {H100: {"autoscaling": False, "size": 1}}
     rescue = production(pools=held, cluster={"allowedIps": ["203.0.113.0/24"]})
     expected = [("warn", "zero-quota", H100), ("warn", "budget", None)]
@@ -160,7 +165,7 @@ def test_a_pool_whose_quota_fell_to_zero_can_be_held_at_its_running_nodes(cloud)
 
 
 @pytest.mark.parametrize("edit", [{"size": 3}, {"size": 2, "rootVolumeGb": 150, "allowDisruption": True}])
-def test_a_hold_may_not_ask_for_a_new_node(cloud, edit):
+def test_a_cap_may_not_ask_for_a_new_node(cloud, edit):
     owned = bring_up(cloud, production())
     cloud.scale(COMPILE, 2)
     cloud.quota["POP2-HC-32C-64G"] = 0
@@ -174,15 +179,15 @@ def test_a_parked_pool_with_no_quota_may_stay_parked_but_not_be_created(cloud):
     owned = bring_up(cloud, parked)
     assert summarize(check(parked, owned)) == [("warn", "zero-quota", "sxm")]
     (refusal,) = check(production(pools=SXM, guardrails=NO_BUDGET), owned)
-    assert "keep it parked (autoscaling: false, size: 0)" in refusal.message
+    assert "pools.sxm.size: 0, which parks it" in refusal.message
 
 
 @pytest.mark.parametrize(
     ("running", "said"),
     [
-        (1, "Set its maxSize to 2, or ask"),
-        (3, "Set its maxSize to 3, which keeps its 3 running nodes, or ask"),
-        (4, "wait until the pool runs fewer nodes, or ask"),
+        (1, "maxSize: 2. Or: ask"),
+        (3, "maxSize: 3, which keeps its 3 running nodes. Or: ask"),
+        (4, "once it runs fewer nodes. Or: ask"),
     ],
 )
 def test_headroom_never_advises_a_maximum_under_the_running_nodes(cloud, running, said):
@@ -209,7 +214,7 @@ def test_another_cluster_can_grow_into_the_quota(cloud, quota, warns):
     cloud.add_pool(cloud.add_cluster("staging")["id"], "gpu", "H100-1-80G", autoscaling=True)
     findings = check(production())
     assert summarize(findings) == [("warn", "quota-headroom", H100)] * warns
-    assert all("with pool gpu of cluster staging. Together they can ask for 2" in each.message for each in findings)
+    assert all("pool gpu of cluster staging. Together they can ask for 2" in each.message for each in findings)
 
 
 def test_another_cluster_that_cannot_be_read_only_warns(cloud, api):
@@ -222,10 +227,10 @@ def test_another_cluster_that_cannot_be_read_only_warns(cloud, api):
     ("quota", "cluster", "said"),
     [
         ({"instances_ips": 10}, {}, None),
-        ({"instances_ips": 9}, {}, "need 10 public IP addresses, and the quota instances_ips"),
+        ({"instances_ips": 9}, {}, "need 10, and the quota instances_ips"),
         ({"instances_ips": 9}, {"publicIpDisabled": True}, None),
         ({"sbs_volume_size": 1200}, {}, None),
-        ({"sbs_volume_size": 500}, {}, "need 1,200 GB of Block Storage for root disks"),
+        ({"sbs_volume_size": 500}, {}, "need 1,200, and the quota sbs_volume_size"),
     ],
 )
 def test_addresses_and_root_disks_at_peak(cloud, quota, cluster, said):
