@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CHECKOV ?= .venv-checkov/bin/checkov
 READY := .venv/.ready
 
-.PHONY: bench docs test-package setup demo test test-real test-autoscaler test-cloud-sdks lint
+.PHONY: bench docs test-package setup demo test test-unit test-real test-autoscaler test-cloud-sdks lint
 
 setup: $(READY)
 
@@ -44,8 +45,9 @@ test-package: setup
 	$(PYTHON) -m venv .venv-checkov
 	.venv-checkov/bin/pip install --quiet --disable-pip-version-check checkov
 
-bench: setup .venv-checkov/bin/checkov
-	$(BIN)/python -m bench
+# `make bench PARTS="checkov preview"` runs only those.
+bench: setup $(CHECKOV)
+	CHECKOV=$(CHECKOV) $(BIN)/python -m bench $(PARTS)
 
 docs: setup
 	$(BIN)/python -m scripts.generate

@@ -1,8 +1,10 @@
+import compileall
 import sys
 import tempfile
 from pathlib import Path
 
 from bench import checkov, growth, manifests, preview, round_trips, why
+from bench.measure import ROOT
 
 BENCHMARKS = {
     "checkov": checkov,
@@ -12,6 +14,10 @@ BENCHMARKS = {
     "round-trips": round_trips,
     "why": why,
 }
+
+# An installed program has its bytecode.
+for package in ("capacity", "policies", "pools", "poolctl"):
+    compileall.compile_dir(ROOT / package, quiet=1)
 
 for name in sys.argv[1:] or BENCHMARKS:
     with tempfile.TemporaryDirectory() as scratch:

@@ -12,7 +12,7 @@ from bench.round_trips import padded_cloud
 from poolctl.sandbox.cloud import serve
 from pools.spec.stack_file import StackFile
 
-CHECKOV = ROOT / ".venv-checkov/bin/checkov"
+CHECKOV = os.environ.get("CHECKOV", ROOT / ".venv-checkov/bin/checkov")
 POOLCTL = Path(sys.executable).with_name("poolctl")
 STACK = ROOT / "Pulumi.production.yaml"
 RUNS = 7

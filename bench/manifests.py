@@ -84,9 +84,6 @@ def results(scratch: Path) -> Iterator[Result]:
         "--compact",
     ]
     os.environ["CKV_SKIP_PACKAGE_UPDATE_CHECK"] = "true"
-    # An installed program has its bytecode. The first round writes it for both.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
 
     rounds = [
         [*process(*check, few), *process(*check, many), *process(*checkov, "--soft-fail")]

@@ -19,7 +19,7 @@ PRODUCTION = ROOT / "Pulumi.production.yaml"
 JOB = "docs/examples/rebuild.yaml"
 # Progress lines that say what a later line says again.
 NOISE = re.compile(r"^@|^\s*$| creating \(|pulumi:pulumi:Stack [^(]|kapsule-pools:index:")
-MISTAKES = {
+BAD_EDITS = {
     "zero-quota": (
         "Someone adds an H100-SXM pool, for which the account has no quota",
         "pools: {ci-training-h100-sxm: {kind: h100, type: H100-SXM-2-80G, maxSize: 1}}",
@@ -45,7 +45,7 @@ def main() -> None:
                 ("Preview again", ["preview", "--expect-no-changes"]),
             ):
                 expect(pulumi(sandbox, title, command)[0] == 0, "Pulumi failed.")
-            for rule, (title, edit) in MISTAKES.items():
+            for rule, (title, edit) in BAD_EDITS.items():
                 edited = load_yaml(PRODUCTION)
                 for section, entries in yaml.safe_load(edit).items():
                     edited["config"][f"kapsule-pools:{section}"] |= entries

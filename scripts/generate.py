@@ -1,4 +1,4 @@
-"""`make docs`: renew the schema, and the manual between `<!-- NAME -->` and `<!-- /NAME -->`."""
+"""`make docs`: renew the schema, the README's picture, and the manual between `<!-- NAME -->` and `<!-- /NAME -->`."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ PARTS: dict[str, dict[str, Callable[[], str]]] = {
 
 def generated() -> dict[str, str]:
     """Each file as it should be."""
-    files = {"stack.schema.json": stack_schema()}
+    files = {"stack.schema.json": stack_schema(), readme_page.PICTURE: readme_page.picture()}
     for name, parts in PARTS.items():
         text = (ROOT / name).read_text(encoding="utf-8")
         for marker, make in parts.items():
