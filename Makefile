@@ -20,6 +20,27 @@ demo: setup
 test: setup
 	$(BIN)/pytest -n auto --dist loadfile --ignore tests/package
 
+# What needs the engine or a control plane, and what takes many seconds: property tests and whole projects.
+NOT_UNIT := \
+	tests/e2e \
+	tests/package \
+	tests/released \
+	tests/test_docs.py \
+	tests/test_project.py::test_the_workflows_pass_actionlint \
+	tests/policies/test_agreement.py \
+	tests/policies/rules/test_advice.py \
+	tests/poolctl/test_commands_agree.py \
+	tests/poolctl/test_doctor_fix.py \
+	tests/poolctl/test_init.py \
+	tests/pools/test_edit_properties.py \
+	tests/pools/test_stack_file.py::test_the_pulumi_cli_reads_as_we_do \
+	tests/sandbox/test_autoscaler.py \
+	tests/sandbox/test_control_plane.py \
+	tests/sandbox/test_runner.py
+
+test-unit: setup
+	@$(BIN)/pytest -q -n auto --dist loadfile $(foreach each,$(NOT_UNIT),--ignore $(each) --deselect $(each))
+
 # Pulumi downloads the real provider plugins, unless they are on PATH.
 test-real: setup
 	KAPSULE_POOLS_REAL_PLUGINS=1 $(BIN)/pytest tests/e2e

@@ -1,6 +1,7 @@
 """What holds for the repository as a whole."""
 
 import ast
+import re
 import shlex
 import subprocess
 import sys
@@ -70,6 +71,12 @@ def test_the_requirements_pin_what_the_project_declares():
     pins = {canonicalize_name(line.partition("==")[0]): line.partition("==")[2] for line in lines if "==" in line}
     for declared in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dev"]):
         assert pins[canonicalize_name(declared.name)] in declared.specifier
+
+
+def test_what_the_unit_target_leaves_out_exists():
+    listed = re.search(r"NOT_UNIT :=(.*?)\n\n", (ROOT / "Makefile").read_text(), re.DOTALL)[1]
+    for path, _, test in (each.partition("::") for each in listed.replace("\\", " ").split()):
+        assert f"def {test}(" in (ROOT / path).read_text() if test else (ROOT / path).exists()
 
 
 def test_the_committed_stack_file_holds_no_salt():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from capacity.manifests.objects import STDIN, file_name
+from capacity.files import STDIN, file_name
 from capacity.text import printable
 from policies import report
 from policies.evaluation import stops_the_run

@@ -9,8 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from capacity.account import Account
-from capacity.errors import UserError
-from capacity.manifests.files import BadManifest
+from capacity.errors import BadFile, UserError
 from policies.findings import Finding
 from policies.settings.validation import InvalidSettings
 from poolctl import options
@@ -106,7 +105,7 @@ def _earlier_stack(path: Path | None) -> tuple[StackSpec | None, Finding | None]
 def _annotating_errors(file: StackFile) -> Iterator[None]:
     try:
         yield
-    except BadManifest as error:
+    except BadFile as error:
         print(annotation("error", (error.file, error.line), "manifest", [error.problem]))
         raise
     except InvalidSettings as error:
