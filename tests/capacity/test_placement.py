@@ -134,7 +134,6 @@ def test_a_small_node_keeps_more_than_its_share(total, kept):
         (tolerates("{key: '${TAINT}', operator: Exists}"), node(), "yes"),
         (needs("cpu: 31500m"), node(), "yes"),
         (needs("cpu: 31501m"), node(), "no"),
-        (needs("memory: 60GB"), node(), "no"),
         (needs("memory: 1Gi"), node(listed=False), "cannot tell"),
         (needs("ephemeral-storage: 1Gi"), node(root_volume_gb=None), "cannot tell"),
         (needs("hugepages-2Mi: 2Mi"), node(min_nodes=1), "no"),

@@ -106,6 +106,6 @@ def _driver_fault(driver: Driver, node: NodeTemplate) -> Reason | None:
         return Reason("claim", "", f"{claims} has GPUs off", fix)
     for reason in why_not(driver.pod, node):
         if reason.certain:
-            fix = f"for the driver's kubeletPlugin, {reason.fix}"
+            fix = f"for the driver's pods, {reason.fix}"
             return Reason("claim", "", f"{claims} {reason}", fix)
     return None

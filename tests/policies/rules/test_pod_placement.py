@@ -4,39 +4,16 @@ import json
 
 import pytest
 
-from capacity.live import LiveAccount
 from capacity.scheduling import POOL_LABEL
-from pools.checks.preflight import check_stack_and_pods
-from pools.spec import StackSpec
-from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, TODAY, bring_up, edited, production
+from tests.policies.rules import placing
+from tests.policies.rules.placing import BURST, GPU, ONE_GPU, job, pytorch, spec, thing
+from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, bring_up, edited, production
 
-GPU = {"key": "nvidia.com/gpu", "operator": "Exists"}
-BURST = {"key": "kapsule-pools/burst", "operator": "Exists"}
-ONE_GPU = {"nvidia.com/gpu": 1}
+place = placing.place
+
 PARKED = {"autoscaling": False, "size": 0, "maxSize": None}
 DRA_STACK = {"pools": {L40S: {"gpuAccess": "dra", "minSize": 1}}}
 OWN_DRIVER = DRA_STACK | {"cluster": {"inCluster": False}}
-
-
-def spec(pool=None, tolerates=None, limits=None, **more):
-    selector = {POOL_LABEL: pool} if isinstance(pool, str) else pool
-    container = {"name": "main", "resources": {"limits": limits}}
-    return {"nodeSelector": selector, "tolerations": [tolerates], "containers": [container], **more}
-
-
-def thing(kind, name="work", namespace=None, labels=None, version="v1", **fields):
-    metadata = {"name": name, "namespace": namespace, "labels": labels}
-    return {"apiVersion": version, "kind": kind, "metadata": metadata, **fields}
-
-
-def job(pod, kind="Job", name="work", namespace=None, labels=None, annotations=None, **fields):
-    template = {"metadata": {"annotations": annotations}, "spec": pod}
-    return thing(kind, name, namespace, labels, spec={"template": template, **fields})
-
-
-def pytorch(pod, workers):
-    replicas = {"Master": {"template": {"spec": pod}}, "Worker": {"replicas": workers, "template": {"spec": pod}}}
-    return thing("PyTorchJob", version="kubeflow.org/v1", spec={"pytorchReplicaSpecs": replicas})
 
 
 def claim(kind="ResourceClaimTemplate", namespace=None, device_class="gpu.nvidia.com", **request):
@@ -81,21 +58,6 @@ RUNTIME = thing(
         "template": {"spec": {"replicatedJobs": [{"name": "node", "template": {"spec": job(spec(L40S, GPU))["spec"]}}]}}
     },
 )
-
-
-@pytest.fixture
-def place(api, tmp_path):
-    def place(*objects, guarded=False, owned=None, **edits):
-        (file := tmp_path / "pods.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
-        sections = edited(production(**edits), {"guardrails": {"manifests": [file.name]}} if guarded else {})
-        stack, paths = StackSpec.from_sections(sections), [] if guarded else [file]
-        findings, place.placements = check_stack_and_pods(stack, LiveAccount(), TODAY, owned, tmp_path, paths)
-        place.pools = [each.name for each in place.placements[0].fits] if place.placements else None
-        found = [finding for finding in findings if finding.rule == "pod-placement"]
-        place.said = " ".join(finding.message for finding in found)
-        return [finding.level for finding in found]
-
-    return place
 
 
 @pytest.mark.parametrize(
@@ -354,19 +316,19 @@ def container(**fields):
 @pytest.mark.parametrize(
     ("manifest", "words"),
     [
-        (job(spec(nodeSelectors={POOL_LABEL: COMPILE})), "Write nodeSelector."),
+        (job(spec(nodeSelectors={POOL_LABEL: COMPILE})), "Fix: write nodeSelector."),
         (job(spec(), nodeSelector={POOL_LABEL: COMPILE}), "nodeSelector outside the pod's spec"),
-        (job(spec(), "job"), "Write Job."),
-        (job(container(resource={"limits": ONE_GPU})), "Write resources."),
-        (job(container(resources={"limit": ONE_GPU})), "Write limits."),
-        (job(container(resources={"requests": ONE_GPU})), "put it under limits."),
-        (job(spec(None, GPU, {"nvidia.com/gpu": 0.5})), "ask for a whole number."),
+        (job(spec(), "job"), "Fix: write kind: Job."),
+        (job(container(resource={"limits": ONE_GPU})), "Fix: write resources."),
+        (job(container(resources={"limit": ONE_GPU})), "Fix: write limits."),
+        (job(container(resources={"requests": ONE_GPU})), "put it under containers[0].resources.limits."),
+        (job(spec(None, GPU, {"nvidia.com/gpu": 0.5})), "whole numbers only"),
         (job(spec(None, GPU, {"nvidia.com/gpus": 1})), "Fix: write nvidia.com/gpu in place of"),
         (job(spec({"k8s.scaleway.com/pool_name": "platform"})), f"Fix: write {POOL_LABEL} in place of"),
         (job(spec({"group.kapsule-pools/serving": "true"})), "list platform under groups.serving"),
     ],
 )
-def test_a_slip_is_named(place, manifest, words):
+def test_a_typing_error_is_named(place, manifest, words):
     assert place(manifest)
     assert words in place.said
 
