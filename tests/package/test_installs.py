@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.e2e.test_kapsule_pack import FAULTS, PROGRAM
 from tests.stacks import ROOT
 
 GKE_PROGRAM = """
@@ -55,6 +56,32 @@ def test_a_new_project_comes_up_in_the_sandbox_with_both_packs(installed, tmp_pa
     assert all(text in output for text in ("kapsule@", "dra@", "scaleway:kubernetes:Pool ci-training-h100 created"))
     assert (project / "requirements.txt").read_text().startswith(f"kapsule-pools @ {target}")
     assert "ci-training-l40s" in run(poolctl, "sandbox", "run", "--", "check-gpu-availability", "--best", cwd=project)
+
+
+def test_a_portable_pack_blocks_a_raw_program_far_from_where_it_was_written(installed, tmp_path):
+    poolctl, _ = installed
+    run(poolctl, "packs", written := tmp_path / "written", "--portable")
+    for file in written.glob("*/*"):
+        assert str(poolctl.parent.parent).encode() not in file.read_bytes()
+    shutil.copytree(written / "kapsule", pack := tmp_path / "their packs/kapsule")
+    shutil.rmtree(written)
+    (project := tmp_path / "raw").mkdir()
+    (project / "Pulumi.yaml").write_text("name: raw\nruntime: python\n")
+    (project / "__main__.py").write_text(PROGRAM + FAULTS)
+    pulumi = [poolctl, "sandbox", "run", "--", "pulumi"]
+    if "git+" in installed[1]:
+        run(*pulumi, "-C", pack, "install", cwd=project)
+    else:  # By hand, and from another folder.
+        run(sys.executable, "-m", "venv", pack / "venv")
+        run(pack / "venv/bin/pip", "install", "--no-compile", "-r", pack / "requirements.txt", cwd=project)
+    source = run(pack / "venv/bin/python", "-c", "import policies; print(policies.__file__)", cwd=project)
+    assert source.startswith(str(pack / "venv"))
+
+    preview = [*pulumi, "preview", f"--policy-pack={pack}"]
+    refused = subprocess.run(preview, cwd=project, capture_output=True, text=True)
+    assert (refused.returncode != 0, "block [zero-quota] Pool sxm" in refused.stdout) == (True, True), refused.stdout
+    (project / "__main__.py").write_text(PROGRAM)
+    assert "kapsule@" in run(*preview, cwd=project)
 
 
 def test_the_dra_pack_judges_a_stack_on_another_cloud(installed, tmp_path):
