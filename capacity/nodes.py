@@ -12,6 +12,7 @@ from capacity.quantities import GB, GIB, parse_quantity
 from capacity.scaleway.names import family_has_gpus, region_of, version_numbers
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU, POOL_LABEL
+from capacity.slices import Slices, mig_profiles
 
 if TYPE_CHECKING:
     from capacity.pods import Pod
@@ -34,13 +35,13 @@ ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 
 # What NVIDIA's GPU feature discovery calls each GPU of the catalog.
 GPU_PRODUCTS = {
+    "B300-SXM": "NVIDIA-B300-SXM6-AC",
     "H100-PCIe": "NVIDIA-H100-PCIe",
     "H100-SXM": "NVIDIA-H100-80GB-HBM3",
     "L4": "NVIDIA-L4",
     "L40S": "NVIDIA-L40S",
     "P100": "Tesla-P100-PCIE-16GB",
 }
-WITHOUT_MIG = ("L4", "L40S", "P100")
 
 # Node feature discovery comes with the GPU operator, and labels every node.
 _FEATURE_LABELS = r"feature\.node\.kubernetes\.io/.+"
@@ -88,6 +89,9 @@ class NodeTemplate:
     priority_cutoff: int = DEFAULT_PRIORITY_CUTOFF  # no node is added for a pod below it
     # GPUs that a DRA driver offers once the node is up; None where that is not known.
     dra_gpus: int | None = 0
+    slices: Slices = field(default_factory=Slices)  # what each of its `nvidia.com/gpu` is
+    # Before it is sliced. An empty pool is sure to be woken only for a pod that asks for no more.
+    whole_gpus: int | None = None
     # The pool keeps no node, so the autoscaler decides by the template, which lacks all that comes
     # after boot.
     from_zero: bool = False
@@ -118,7 +122,8 @@ def node_template(
     `with_daemons` adds the pods that come with the node.
     """
     gpus = _gpus(pool, type)
-    capacity = _capacity(pool, type, gpus)
+    slices = pool.slices
+    capacity = _capacity(pool, type, gpus and slices.per_gpu and gpus * slices.per_gpu)
     assumed = {}
     if type:
         assumed["memory"] = Decimal(reserve.memory(type.memory))
@@ -134,10 +139,12 @@ def node_template(
         assumed=assumed,
         priority_cutoff=priority_cutoff,
         dra_gpus=_dra_gpus(pool, gpus),
+        slices=slices,
+        whole_gpus=gpus,
         from_zero=pool.min_nodes == 0,
-        boot_labels=_gpu_labels(type) if type and type.gpus else {},
+        boot_labels=_gpu_labels(type, slices) if type and type.gpus else {},
         maybe_boot_labels=_LABELS_WITHOUT_GPU if gpus == 0 else LABELS_AFTER_BOOT,
-        maybe_boot_resources=_boot_resources(type, gpus),
+        maybe_boot_resources=_boot_resources(pool, gpus),
     )
     return node.less(_eviction_thresholds(pool, capacity))
 
@@ -221,22 +228,26 @@ def _system_labels(pool: Pool, type: InstanceType | None) -> dict[str, str | Non
     }
 
 
-def _gpu_labels(type: InstanceType) -> dict[str, str]:
+def _gpu_labels(type: InstanceType, slices: Slices) -> dict[str, str]:
     """Those that NVIDIA's GPU operator sets."""
     labels = {
         "feature.node.kubernetes.io/pci-10de.present": "true",
         "nvidia.com/gpu.present": "true",
-        "nvidia.com/gpu.count": str(type.gpus),
     }
+    if not slices.is_known:
+        return labels
+    labels["nvidia.com/gpu.count"] = str(type.gpus * slices.mig_count)
+    if slices.is_shared:
+        labels["nvidia.com/gpu.replicas"] = str(slices.time_slices)
     if type.gpu_name in GPU_PRODUCTS:
-        labels["nvidia.com/gpu.product"] = GPU_PRODUCTS[type.gpu_name]
+        labels["nvidia.com/gpu.product"] = GPU_PRODUCTS[type.gpu_name] + slices.product_suffix
     return labels
 
 
-def _boot_resources(type: InstanceType | None, gpus: int | None) -> re.Pattern[str]:
+def _boot_resources(pool: Pool, gpus: int | None) -> re.Pattern[str]:
     patterns = [_PLUGIN_RESOURCES]
     if gpus != 0:
         patterns.append(r"nvidia\.com/(?!gpu$|mig-).+")  # such as a shared GPU's
-        if not type or type.gpu_name not in WITHOUT_MIG:
+        if mig_profiles(pool.type) != {}:
             patterns.append(r"nvidia\.com/mig-.+")
     return re.compile("|".join(patterns))

@@ -207,8 +207,18 @@ def _untolerated(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
 
 def _unmet_requests(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
     for resource, amount in pod.requests:
-        if amount > (node.allocatable.get(resource) or 0):
+        has = node.allocatable.get(resource) or 0
+        if resource == GPU and resource in node.allocatable and not node.slices.is_known:
+            has = node.whole_gpus or 0  # Slicing is taken to leave no fewer.
+        if amount > has:
             yield _too_little(resource, amount, node)
+        elif resource == GPU and node.from_zero and amount > (node.whole_gpus or amount):
+            text = (
+                f"needs {amount} slices, and the autoscaler may go by the "
+                f"{counted(node.whole_gpus or 0, 'whole GPU')} of a node until the pool has one"
+            )
+            fix = f"request at most {GPU}: {node.whole_gpus}"
+            yield Reason("resource", GPU, text, fix, certain=False, pool_edit=KEEP_A_NODE)
     if node.allocatable.get("pods") == 0:
         pods = node.capacity.get("pods")
         text = f"needs a place, and DaemonSets take all {pods} that the node has for pods"
@@ -222,6 +232,10 @@ def _too_little(resource: str, amount: Decimal, node: NodeTemplate) -> Reason:
 
     offered, capacity = node.allocatable.get(resource), node.capacity.get(resource)
     if resource not in node.allocatable and node.maybe_boot_resources.fullmatch(resource):
+        if node.slices.is_shared and resource.startswith(("nvidia.com/mig-", f"{GPU}.")):
+            fact = f"Kapsule's GPU operator offers each {node.slices} as {GPU}"
+            found = reason(fact, f"request {GPU}: {amount} in place of {resource}")
+            return replace(found, certain=node.from_zero)  # The operator's settings can be changed.
         if node.from_zero:
             fact = "a node can get that only after it boots, so the empty pool would not wake"
             return replace(reason(fact), pool_edit=KEEP_A_NODE)
@@ -236,6 +250,8 @@ def _too_little(resource: str, amount: Decimal, node: NodeTemplate) -> Reason:
         fix = f"check that a node of pool {node.pool} has that much"
         return replace(reason(f"what {node.type} has of it is not known", fix), certain=False)
     fact = f"{node.type} has {_number(resource, capacity)}"
+    if resource == GPU and node.slices.is_shared:
+        fact += f", each a {node.slices}"
     if offered < capacity:
         kept = _kept(resource, capacity - offered, node)
         fact = (

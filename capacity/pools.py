@@ -7,6 +7,8 @@ from functools import cached_property
 from capacity import scheduling
 from capacity.quantities import GB
 from capacity.scaleway.records import LivePool, Taint
+from capacity.slices import Slices, slices_of
+from capacity.warm import Window
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,6 +33,7 @@ class Pool:
     # Whether a DRA driver offers its GPUs; None where only its labels can tell.
     dra: bool | None = None
     id: str | None = None  # of the live pool
+    warm: Sequence[Window] = ()  # The API does not know them.
 
     @cached_property
     def node_labels(self) -> dict[str, str]:
@@ -39,6 +42,10 @@ class Pool:
     @cached_property
     def node_taints(self) -> list[Taint]:
         return scheduling.node_taints(self.taints, self.tags)
+
+    @cached_property
+    def slices(self) -> Slices:
+        return slices_of(self.type, self.node_labels)
 
     @property
     def is_parked(self) -> bool:

@@ -5,6 +5,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from capacity.errors import Unavailable
 from capacity.pools import Pool
 from capacity.scaleway.records import InstanceType
+from capacity.warm import average_nodes
 
 HOURS_A_MONTH = 730
 
@@ -35,9 +36,9 @@ def monthly(type: InstanceType, nodes: int | Decimal) -> Decimal:
 def idle_size(pool: Pool, always_on: int = 0) -> Decimal:
     """The pool's nodes on average, over a month with no job.
 
-    `always_on` is how many nodes its pods that never end keep up.
+    `always_on` is how many nodes its pods that never end keep up. Warm hours count too.
     """
-    return Decimal(max(pool.min_nodes, always_on))
+    return average_nodes(pool.warm if pool.autoscaling else (), max(pool.min_nodes, always_on))
 
 
 def disks_monthly(pool: Pool, nodes: int | Decimal) -> Decimal:

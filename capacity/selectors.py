@@ -58,7 +58,7 @@ def _absent(requirement: Requirement, node: NodeTemplate) -> Mismatch | None:
 def _after_boot(requirement: Requirement, node: NodeTemplate) -> Mismatch | None:
     key, value = requirement.key, node.boot_labels.get(requirement.key)
     fixes = (_by_name(requirement, node),)
-    # The operator appends to a GPU's product name when the GPU is shared or split.
+    # The operator appends to a GPU's product name when its own settings share or split the GPU.
     is_variant = any(wanted.startswith(f"{value}-") for wanted in requirement.values or ())
     is_known = value is not None and requirement.values is not None and not is_variant
     if is_known and not _meets(requirement, value):

@@ -24,6 +24,7 @@ class PoolFit:
     hourly: float | None
     misfits: list[str]  # why its nodes do not suit the job
     unusable: list[str]  # why the job should not go there now
+    slice: str | None = None  # what the job gets for a GPU, if not a whole one
 
     @property
     def reasons(self) -> list[str]:
@@ -79,7 +80,10 @@ def _try_pool(
     misfits = _shortfalls(job, pool, type, stack)
     if type.gpus and not job.gpus:
         misfits.append("it is kept for jobs that use a GPU")
-    return PoolFit(pool.name, pool.type, type.hourly_price or None, misfits, unusable)
+    slice = str(pool.slices) if pool.slices.is_shared else None
+    if slice and job.gpus > type.gpus:
+        misfits = [f"the job needs {job.gpus} GPUs, and its slices are cut from {type.gpus}"]
+    return PoolFit(pool.name, pool.type, type.hourly_price or None, misfits, unusable, slice)
 
 
 def _shortfalls(job: Pod, pool: Pool, type: InstanceType, stack: StackSpec) -> list[str]:

@@ -13,14 +13,15 @@ from capacity.quantities import GB
 from capacity.scaleway.names import bare_id, family_has_gpus, type_name
 from capacity.scaleway.records import LiveCluster, Taint
 from capacity.scaleway.tags import label_from_tag, taint_from_tag
+from capacity.slices import MIG_LABEL, MIG_OFF, PLUGIN_CONFIG_LABEL
 
 Values = Mapping[str, Any]  # by stack key. A key that is absent is unknown, or left to Scaleway.
 
 # When one of these changes, NVIDIA's operator sets the node's GPUs up anew, and stops what uses
 # them. Each has the value that means the same as leaving it out.
 GPU_SETUP_LABELS = {
-    "nvidia.com/mig.config": "all-disabled",
-    "nvidia.com/device-plugin.config": "",
+    MIG_LABEL: MIG_OFF,
+    PLUGIN_CONFIG_LABEL: "",
     scheduling.DRA_LABEL: "false",
     scheduling.DEVICE_PLUGIN_LABEL: "true",
     "nvidia.com/gpu.deploy.driver": "true",
@@ -297,8 +298,11 @@ POOL_FIELDS = [
         meaning=_tag_effects,
         only_if=lambda before, after: _evicts(before, after) or _resets_gpus(before, after),
     ),
-    # The API shows it as labels.
-    Field("gpuAccess", Effect.DRAINS, input=None),
+    # The API shows these as labels.
+    *(
+        Field(key, Effect.DRAINS, input=None)
+        for key in ("gpuAccess", "sharing.mig", "sharing.timeSlices")
+    ),
     # Without autoscaling Scaleway pins both bounds to the size. With it, the size is the
     # autoscaler's.
     Field("autoscaling", Effect.SHRINKS, BELOW_RUNNING),
@@ -326,6 +330,7 @@ POOL_FIELDS = [
     Field("securityGroupId", computed=True, form=bare_id),
     *_in_place("autohealing kubeletArgs upgradePolicy.maxSurge upgradePolicy.maxUnavailable"),
     *_in_place("burstLabel protect allowDisruption importId", inputs_under=None),
+    *_in_place("days from to timeZone nodes", under="warm.", inputs_under=None),
 ]
 
 # Inputs of a pool that no key sets. They can differ only for a pool that is imported.

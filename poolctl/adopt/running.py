@@ -9,7 +9,8 @@ from capacity.account import Account
 from capacity.errors import Unavailable, UserError
 from capacity.scaleway.names import bare_id, family_has_gpus, region_of, zones_of
 from capacity.scaleway.records import AllowRule, LiveCluster, LiveGateway, LiveNetwork, LivePool
-from capacity.scheduling import GROUP_PREFIX, node_taints, repels
+from capacity.scheduling import DRA_LABEL, GROUP_PREFIX, node_taints, repels
+from capacity.slices import mig_labels, slices_of
 from policies.findings import Finding
 from policies.model.differences import from_api, from_spec
 from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS
@@ -266,7 +267,12 @@ def _pool(live: LivePool, cluster: LiveCluster, section: ClusterSpec) -> Setting
     usual = PoolSpec.model_construct(kind=kind, type=live.node_type, version=cluster.version)
     uses_dra = usual.is_gpu and DRA_LABELS.items() <= live.labels.items()
     has_burst_label = not usual.is_platform and BURST_LABELS.items() <= live.labels.items()
+    # Time slices stay a label, because an adopted stack declares nothing inside the cluster.
+    mig = (
+        None if live.labels.get(DRA_LABEL) == "true" else slices_of(live.node_type, live.labels).mig
+    )
     implied = {
+        *(mig_labels(mig) if mig else ()),
         *(BURST_LABELS if has_burst_label else ()),
         *(DRA_LABELS if uses_dra else ()),
         *_groups(live),
@@ -280,6 +286,7 @@ def _pool(live: LivePool, cluster: LiveCluster, section: ClusterSpec) -> Setting
         "labels": {key: value for key, value in live.labels.items() if key not in implied},
         "burstLabel": has_burst_label,
         "gpuAccess": "dra" if uses_dra else None,
+        "sharing.mig": mig,
     }
     if live.autoscaling:
         del found["size"]

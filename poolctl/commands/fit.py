@@ -90,6 +90,8 @@ def _show(
             (best.name, "green"),
             f" is the cheapest pool that holds the job: {best.type}, {_an_hour(best.hourly)}.",
         )
+        if best.slice:
+            screen.line((f"For each GPU, the job gets a {best.slice}.", "yellow"))
         screen.line(f"Node selector: {POOL_LABEL}={best.name}")
     elif other:
         screen.line(
@@ -155,6 +157,7 @@ def _document(
                 "hourly": fit.hourly,
                 "reasons": fit.reasons,
                 "fits": not fit.reasons,
+                "slice": fit.slice,
             }
             for fit in fits
         ],

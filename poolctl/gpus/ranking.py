@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from capacity.pool_state import PoolState
 from capacity.pricing import euros
 from capacity.quantities import GIB, gibibytes
 from capacity.scaleway.records import InstanceType
+from capacity.slices import Slices
 from capacity.text import counted
 
 Preference = Literal["fastest", "cheapest", "value"]
@@ -36,6 +37,7 @@ class Offer:
 
     type: InstanceType
     supply: Supply
+    slices: Slices = field(default_factory=Slices)  # as a pool cuts it up
 
     @property
     def zone(self) -> str:
@@ -45,7 +47,8 @@ class Offer:
     def label(self) -> str:
         """Such as `H100 PCIe 1x80GB`."""
         model = (self.type.gpu_name or "GPU").replace("-", " ")
-        return f"{model} {self.type.gpus}x{round(self.type.gpu_memory / GIB)}GB"
+        label = f"{model} {self.type.gpus}x{round(self.type.gpu_memory / GIB)}GB"
+        return f"{label} in {self.slices}s" if self.slices.is_shared else label
 
     @property
     def tflops(self) -> int | None:
@@ -76,10 +79,9 @@ class Criteria:
 
     def objections(self, offer: Offer) -> list[str]:
         found = []
-        if offer.type.gpu_memory < self.min_gpu_memory:
-            found.append(
-                f"its GPUs have {gibibytes(offer.type.gpu_memory)} each, under --min-gpu-memory"
-            )
+        if (memory := offer.slices.memory(offer.type.gpu_memory)) < self.min_gpu_memory:
+            units = "MIG slices" if offer.slices.mig else "GPUs"
+            found.append(f"its {units} have {gibibytes(memory)} each, under --min-gpu-memory")
         if offer.price > self.max_price:
             price = (
                 f"costs {euros(offer.price)} an hour, over"
@@ -91,7 +93,7 @@ class Criteria:
 
     def merit(self, offer: Offer) -> float:
         """Rounded, so that the sizes of one GPU tie on value."""
-        speed = offer.tflops or 0
+        speed = (offer.tflops or 0) * offer.slices.share
         return round(
             {"fastest": speed, "cheapest": -offer.price, "value": speed / offer.price}[self.prefer],
             6,

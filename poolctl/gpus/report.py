@@ -234,6 +234,7 @@ def _pool_entry(candidate: Candidate) -> Json:
         "zone": pool.zone,
         "size": pool.size,
         "maxSize": pool.max_nodes,
+        "slicesPerGpu": candidate.offer.slices.per_gpu if candidate.offer else None,
         "status": pool.status,
         "nodes": [{"name": node.name, "status": node.status} for node in candidate.state.nodes],
     }

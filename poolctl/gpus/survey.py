@@ -139,7 +139,8 @@ def candidate_of(
     cluster: LiveCluster, state: PoolState, account: Account, stack: StackSpec | None
 ) -> Candidate:
     supply = Supply(account, state.pool.node_type, state.pool.zone)
-    offer = Offer(supply.instance_type, supply) if supply.instance_type else None
+    slices = Pool.of_live(state.pool).slices
+    offer = Offer(supply.instance_type, supply, slices) if supply.instance_type else None
     return Candidate(state, offer, obstacles_of(cluster, state, account, stack))
 
 

@@ -31,6 +31,7 @@ KINDS: dict[str, Kind] = {
     "gpu": Kind(None, gpu=True),
     "cpu": Kind(None),
 }
+GPU_KINDS = ", ".join(name for name, kind in KINDS.items() if kind.gpu)
 
 
 def burst_kind_for(type: str) -> str:

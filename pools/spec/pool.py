@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from capacity import scheduling
 from capacity.pools import Pool
 from capacity.scaleway.names import bare_id, type_name
 from capacity.scaleway.records import Taint
 from capacity.scheduling import BURST_TAINT, DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU_TAINT
+from capacity.slices import MIG_PROFILE, mig_labels, mig_profiles, time_slice_labels
 from policies.model import bounds
 from policies.settings.validation import NUMERIC, Count, Settings, Text
 from pools.spec.cluster import ClusterSpec
-from pools.spec.kinds import KINDS, KindName, burst_kind_for
+from pools.spec.kinds import GPU_KINDS, KINDS, KindName, burst_kind_for
 from pools.spec.values import (
     LabelKey,
     LabelValue,
@@ -27,10 +28,13 @@ from pools.spec.values import (
     lower_case,
     matching,
 )
+from pools.spec.warm import WarmSpec
 
 # A CUDA image with a framework in it unpacks to tens of GB; Kapsule's own default is 20.
 ROOT_VOLUME_GB = {"cpu": 100, "gpu": 200}
 BURST_LABELS = {BURST_TAINT.key: BURST_TAINT.value}
+MAX_TIME_SLICES = 110  # A node has room for no more pods.
+MAX_WINDOWS = 50
 DRA_LABELS = {DRA_LABEL: "true", DEVICE_PLUGIN_LABEL: "false"}
 
 
@@ -59,6 +63,45 @@ def _is_gpu(data: dict[str, Any]) -> bool:
 class UpgradePolicySpec(Settings):
     max_unavailable: Count = Field(1, description="Nodes that an upgrade drains at once.")
     max_surge: Count = Field(0, description="Extra nodes during an upgrade. They need quota.")
+
+
+def _profile(value: Any) -> Any:
+    """NVIDIA's label has `all-` before it."""
+    return value.strip().lower().removeprefix("all-") if isinstance(value, str) else value
+
+
+class SharingSpec(Settings):
+    mig: Annotated[str, BeforeValidator(_profile)] | None = Field(
+        None, description="Cut each GPU into slices of this MIG profile, such as 1g.10gb."
+    )
+    time_slices: Annotated[int, Field(ge=2, le=MAX_TIME_SLICES), NUMERIC] | None = Field(
+        None, description="Or let this many pods take turns on each GPU."
+    )
+
+    @model_validator(mode="after")
+    def _is_one_way(self) -> Self:
+        if (self.mig is None) == (self.time_slices is None):
+            raise ValueError("must have either mig or timeSlices")
+        return self
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return (
+            time_slice_labels(self.time_slices) if self.time_slices else mig_labels(self.mig or "")
+        )
+
+
+def _check_profile(profile: str, type: str) -> None:
+    profiles = mig_profiles(type)
+    if profiles is None and not re.fullmatch(MIG_PROFILE, profile):
+        raise ValueError("mig must be a MIG profile such as 1g.10gb")
+    if profiles == {}:
+        raise ValueError(
+            f"{type} has no MIG. Write sharing: {{timeSlices: 4}}, or take an H100 or B300 type"
+        )
+    if profiles and profile not in profiles:
+        choices = ", ".join(f"{name} ({count} a GPU)" for name, count in profiles.items())
+        raise ValueError(f"mig must be a profile that {type} has: {choices}")
 
 
 class PoolSpec(Settings):
@@ -131,6 +174,10 @@ class PoolSpec(Settings):
     security_group_id: OrOutput[ZonalId] | None = Field(
         None, description="An existing security group."
     )
+    sharing: SharingSpec | None = Field(None, description="Run several pods on each GPU.")
+    warm: list[WarmSpec] = Field(
+        [], max_length=MAX_WINDOWS, description="Windows in which the pool keeps nodes up."
+    )
 
     @field_validator("type", mode="before")
     @classmethod
@@ -170,9 +217,7 @@ class PoolSpec(Settings):
     @classmethod
     def _has_a_gpu(cls, access: str, info: ValidationInfo) -> str:
         if access == "dra" and "kind" in info.data and not _is_gpu(info.data):
-            raise ValueError(
-                f"is for the kinds {', '.join(name for name, kind in KINDS.items() if kind.gpu)}"
-            )
+            raise ValueError(f"is for the kinds {GPU_KINDS}")
         return access
 
     @field_validator("size")
@@ -181,6 +226,39 @@ class PoolSpec(Settings):
         if info.data.get("autoscaling"):
             raise ValueError("counts only with autoscaling: false. Use minSize and maxSize")
         return size
+
+    @field_validator("sharing")
+    @classmethod
+    def _suits_the_gpu(
+        cls, sharing: SharingSpec | None, info: ValidationInfo
+    ) -> SharingSpec | None:
+        if not sharing or not {"kind", "type"} <= info.data.keys():
+            return sharing
+        labels = info.data.get("labels")
+        labels = labels if isinstance(labels, dict) else {}  # They may be an Output.
+        if not _is_gpu(info.data):
+            raise ValueError(f"is for the kinds {GPU_KINDS}")
+        if info.data.get("gpu_access") == "dra" or labels.get(DRA_LABEL) == "true":
+            raise ValueError(
+                "does not work with DRA. Set gpuAccess: device-plugin, or remove sharing and "
+                "let pods share a claim"
+            )
+        if twice := sharing.labels.keys() & labels.keys():
+            raise ValueError(f"sets the label {twice.pop()} itself. Remove that from labels")
+        if sharing.mig is not None:
+            _check_profile(sharing.mig, info.data["type"])
+        return sharing
+
+    @field_validator("warm")
+    @classmethod
+    def _fits_the_pool(cls, warm: list[WarmSpec], info: ValidationInfo) -> list[WarmSpec]:
+        nodes = max((window.nodes for window in warm), default=0)
+        if info.data.get("autoscaling") and nodes > info.data.get("max_size", nodes):
+            raise ValueError(
+                f"keeps {nodes} nodes up, and maxSize is {info.data['max_size']}. "
+                f"Set nodes: {info.data['max_size']}, or maxSize: {nodes}"
+            )
+        return warm
 
     def as_pool(self, name: str, cluster: ClusterSpec) -> Pool:
         return Pool(
@@ -203,6 +281,7 @@ class PoolSpec(Settings):
             else None,
             version=self.version or cluster.version,
             dra=self.uses_dra,
+            warm=[each.window for each in self.warm],
         )
 
     def in_groups(self, groups: Iterable[str]) -> Self:
@@ -242,6 +321,12 @@ class PoolSpec(Settings):
         return self.gpu_access == "dra"
 
     @property
+    def in_cluster_keys(self) -> list[str]:
+        """Those of its keys that do nothing without `InCluster`."""
+        time_slices = self.sharing and self.sharing.time_slices
+        return ["sharing.timeSlices"] * bool(time_slices) + ["warm"] * bool(self.warm)
+
+    @property
     def min_nodes(self) -> int:
         """The nodes that it always has, and is created with."""
         return self.min_size if self.size is None else self.size
@@ -271,7 +356,8 @@ class PoolSpec(Settings):
     @property
     def pool_labels(self) -> dict[str, str]:
         burst = BURST_LABELS if self.burst_label and not self.is_platform else {}
-        return burst | (DRA_LABELS if self.uses_dra else {}) | self.labels
+        sharing = self.sharing.labels if self.sharing else {}
+        return burst | (DRA_LABELS if self.uses_dra else {}) | sharing | self.labels
 
     @property
     def pool_taints(self) -> list[Taint]:

@@ -71,6 +71,20 @@ class StackSpec(Settings):
                 importers[pool.import_id] = name
         return pools
 
+    @field_validator("pools")
+    @classmethod
+    def _have_what_they_need_in_the_cluster(
+        cls, pools: dict[str, PoolSpec], info: ValidationInfo
+    ) -> dict[str, PoolSpec]:
+        if (cluster := info.data.get("cluster")) and not cluster.in_cluster:
+            for name, pool in pools.items():
+                if pool.enabled and (keys := pool.in_cluster_keys):
+                    raise ValueError(
+                        f"{name} has {keys[0]}, which works through Kubernetes resources. "
+                        f"Set cluster.inCluster: true, or remove pools.{name}.{keys[0]}"
+                    )
+        return pools
+
     @field_validator("groups")
     @classmethod
     def _are_consistent(

@@ -15,6 +15,7 @@ SAVED = (
     "stock",
     "catalog",
     "versions",
+    "user_data_keys",
 )
 
 

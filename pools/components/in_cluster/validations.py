@@ -8,6 +8,7 @@ from capacity.scheduling import GPU, GROUP_PREFIX, POOL_LABEL
 from capacity.text import printable
 from pools.components.in_cluster.cel import literal, tidy
 from pools.components.in_cluster.placement_cel import exceeds, holds, tolerated
+from pools.components.in_cluster.pool_table import PLENTY
 
 Validation = dict[str, str]
 
@@ -25,6 +26,11 @@ class Validations:
     def __init__(self, nodes: Sequence[NodeTemplate]) -> None:
         self._all = f"Pools at the last `pulumi up`: {_names(nodes)}."
         self._gpu = _names(node for node in nodes if GPU in node.capacity)
+        self._whole_gpus = {
+            printable(node.pool): float(node.whole_gpus)
+            for node in nodes
+            if node.slices.is_shared and node.from_zero and node.whole_gpus
+        }
         self._dra = _names(node for node in nodes if node.dra_gpus != 0)
 
     def certain(self) -> Iterator[Validation]:
@@ -84,6 +90,19 @@ class Validations:
             f"""'it needs ' + variables.afterBoot[0] + ', which a node gets only after it boots, if at all, so the '
             + 'autoscaler would not wake the empty pool ' + variables.roomy[0].name + {literal(f". {fix}")}""",
         )
+        if self._whole_gpus:
+            reason = (
+                "it asks for more slices than a node has GPUs. "
+                f"Ask for one {GPU}, or set the pool's minSize to 1."
+            )
+            yield self._check(
+                f"""size(variables.wakeable) == 0 || variables.wakeable.exists(pool,
+                !variables.requests.exists(asked, asked.name == {literal(GPU)}
+                && asked.amount > {literal(self._whole_gpus)}[?string(pool.name)].orValue({PLENTY})))""",
+                reason,
+                literal(reason),
+                start="This pod may not wake its pool",
+            )
         yield self._check(
             _leaves_a_pool("wakeable", "available"),
             "its pool is parked or has no quota.",
