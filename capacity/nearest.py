@@ -6,11 +6,9 @@ from difflib import get_close_matches
 from itertools import chain
 from typing import NamedTuple
 
-from capacity.candidates import Attempt, CandidatePool
-from capacity.nodes import NodeTemplate
+from capacity.candidates import Attempt
 from capacity.placement import Reason
 from capacity.pods import Pod
-from capacity.pools import Pool
 from capacity.scheduling import GPU, GROUP_PREFIX, POOL_LABEL
 from capacity.selectors import required
 from capacity.text import did_you_mean, listed
@@ -194,12 +192,3 @@ def _move_to(attempt: Attempt) -> str:
     select = f"select {POOL_LABEL}={attempt.name}{f' in place of {others}' if others else ''}"
     tolerate = (reason.fix for reason in attempt.reasons if reason.kind == "taint")
     return ", and ".join([select, *tolerate])
-
-
-def distance(pod: Pod, node: NodeTemplate, reasons: Sequence[Reason]) -> tuple[float, ...]:
-    pool = Pool(name=node.pool, type=node.type, zone="", min_nodes=0, max_nodes=1)
-    return _distance(Attempt(CandidatePool(pool, node), pod, tuple(reasons)))
-
-
-def certain_reasons(reasons: Sequence[Reason], _: NodeTemplate) -> list[Reason]:
-    return [reason for reason in reasons if reason.certain]

@@ -6,8 +6,8 @@ import yaml
 from capacity.scheduling import GPU, POOL_LABEL
 from pools.components.in_cluster.dra import template_name
 from tests.autoscaler.conftest import DRA
-from tests.e2e.kube import affinity, need, template
-from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S
+from tests.e2e.kube import affinity, need, pod, template, wrapped
+from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, edited
 
 ONE_GPU = {GPU: 1}
 ON_GPUS = [{"key": GPU, "operator": "Exists"}]
@@ -63,10 +63,18 @@ def jobs(rig, table):
     return [rig.job(name, **arguments) for name, (arguments, _) in table.items()]
 
 
+def run_check(rig, manifests):
+    (file := rig.box.folder / "jobs.yaml").write_text(yaml.safe_dump_all(manifests))
+    return rig.poolctl("check", "-f", str(file))
+
+
+def findings(rig, *manifests):
+    return [each for each in run_check(rig, manifests)[1]["findings"] if each["rule"] == "pod-placement"]
+
+
 def check(rig, manifests):
     """The exit code of `check -f`, and the pools that it gives each Job."""
-    (file := rig.box.folder / "jobs.yaml").write_text(yaml.safe_dump_all(manifests))
-    code, report = rig.poolctl("check", "-f", str(file))
+    code, report = run_check(rig, manifests)
     return code, {each["name"]: set(each["pools"]) for each in report["pods"]}
 
 
@@ -120,3 +128,77 @@ def test_why_gives_the_cause_when_a_pods_pool_gets_no_node(rig):
     code, answers = why(rig)
     assert (code, {name: each["reason"] for name, each in answers.items()}) == (1, {name: name for name in waiting})
     assert not any(map(rig.has_started, waiting))
+
+
+@pytest.fixture
+def apply(rig):
+    """For objects that outlive a reset of the rig."""
+    paths = set()
+
+    def apply(manifest):
+        rig.kube.apply(manifest)
+        paths.add(rig.kube.path(manifest))
+        return lambda: rig.kube.get(rig.kube.path(manifest)).get("status", {})
+
+    yield apply
+    for path in paths:
+        rig.kube.delete(path)
+    rig.until(lambda: not rig.kube.get("/apis/apps/v1/namespaces/default/replicasets")["items"])
+
+
+def is_refused_a_node(rig, name):
+    events = rig.kube.get("/api/v1/namespaces/default/events?fieldSelector=reason=NotTriggerScaleUp")["items"]
+    return any(each["involvedObject"]["name"].startswith(name) for each in events)
+
+
+def test_a_rollout_on_the_only_gpu_is_stuck_until_it_has_the_advised_strategy(rig, apply):
+    server = wrapped("Deployment", pod(L40S, *ON_GPUS, name="only-gpu", limits=ONE_GPU))
+    (finding,) = findings(rig, server)
+    assert "rollout would never finish" in finding["summary"]
+    status = apply(server)
+    rig.until(lambda: status().get("availableReplicas"))
+
+    newer = edited(server, {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
+    apply(newer)
+    rig.until(lambda: is_refused_a_node(rig, "only-gpu"))
+    rig.let_it_think()
+    assert (status()["replicas"], status()["availableReplicas"], rig.size(L40S)) == (2, 1, 1)
+
+    fixed = edited(newer, {"spec": yaml.safe_load(finding["fixes"][0].removeprefix("set spec."))})
+    assert findings(rig, fixed) == []
+    apply(fixed)
+    counts = ("replicas", "updatedReplicas", "availableReplicas")
+    rig.until(lambda: list(map(status().get, counts)) == [1, 1, 1])
+
+
+def test_a_pod_under_the_cutoff_waits_until_one_at_the_cutoff_wakes_its_pool(rig, apply):
+    classes = [
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value}
+        for name, value in (("under", -11), ("at", -10))
+    ]
+    under, at = (rig.job(name, COMPILE, limits={"cpu": 8}, priorityClassName=name) for name in ("under", "at"))
+    (finding,) = findings(rig, *classes, under, at)
+    assert finding["summary"].startswith("Job default/under wakes no pool")
+
+    for manifest in (*classes, under):
+        apply(manifest)
+    rig.until(lambda: rig.pods("under"))
+    rig.let_it_think()
+    assert (rig.resized(), why(rig)[1]["under"]["reason"]) == ([], "low-priority")
+    apply(at)
+    assert (rig.runs_on("at"), rig.runs_on("under"), rig.resized()) == (COMPILE, COMPILE, [COMPILE])
+
+
+def test_no_node_comes_for_a_pod_whose_room_a_daemon_set_takes(rig, apply):
+    daemon = wrapped("DaemonSet", pod(COMPILE, *ON_BURST, name="cache", limits={"cpu": 8}))
+    large, small = (rig.job(name, COMPILE, limits={"cpu": cpus}) for name, cpus in (("large", 25), ("small", 23)))
+    assert check(rig, [daemon, large, small]) == (1, {"cache": {COMPILE}, "large": set(), "small": {COMPILE}})
+
+    apply(daemon)
+    rig.let_it_think(3)
+    apply(large)
+    rig.until(lambda: rig.is_given_up("large"))
+    assert rig.resized() == []
+    assert "DaemonSet default/cache" in why(rig)[1]["large"]["message"]
+    apply(small)
+    assert rig.runs_on("small") == COMPILE

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from capacity.candidates import CandidatePool
 from capacity.nodes import NOTHING, Reserve, node_template
+from capacity.pods import HOSTNAME, REQUIRED
 from capacity.pools import Pool
 from capacity.quantities import GIB
 from capacity.scaleway.records import InstanceType, Taint
@@ -89,10 +91,9 @@ def a_node(random):
     )
     node = node_template(pool, type, Reserve())
     extras = {resource: amount for resource, amount in EXTRAS.items() if random.random() < 0.7}
-    # Whether a device plugin runs is known here, so a resource that the node lacks is lacking for certain.
-    return replace(
-        node, capacity=node.capacity | extras, allocatable=node.allocatable | extras, maybe_boot_resources=NOTHING
-    )
+    # Whether a device plugin runs is known here, and so is what the node keeps: nothing is assumed.
+    capacity, allocatable = node.capacity | extras, node.allocatable | extras
+    return replace(node, capacity=capacity, allocatable=allocatable, assumed={}, maybe_boot_resources=NOTHING)
 
 
 def a_pod_spec(random, node):
@@ -105,7 +106,8 @@ def a_pod_spec(random, node):
     names = iter(range(100))
 
     def container():
-        return {"name": f"c{next(names)}", "image": "none", "resources": _resources(random, node)}
+        ports = [_port(random)] if random.random() < 0.3 else []
+        return {"name": f"c{next(names)}", "image": "none", "resources": _resources(random, node), "ports": ports}
 
     def init_container():
         return container() | random.choice([{}, {"restartPolicy": "Always"}])
@@ -130,11 +132,68 @@ def a_pod_spec(random, node):
         "nodeSelector": dict(several(lambda: _label(random, node), 0, 0, 1)),
         "affinity": sometimes(0.35, affinity),
         "tolerations": several(lambda: _toleration(random, node), 0, 1, 2, 3),
+        "topologySpreadConstraints": sometimes(0.2, lambda: [_spread(random, _label(random, node)[0])]),
+        "hostNetwork": sometimes(0.1, lambda: True),
         "runtimeClassName": sometimes(0.15, lambda: "heavy"),
         "resources": sometimes(0.15, whole_pod),
         "resourceClaims": sometimes(0.5 if node.dra_gpus else 0.02, lambda: several(claim, 1, 1, 2)),
     }
     return {key: value for key, value in spec.items() if value}
+
+
+def a_daemon_spec(random, node):
+    """A small one, which more often than not lands on the node."""
+    requests = {resource: _amount(random, node, resource, [0, 0.1, 0.25, 0.5]) for resource in ("cpu", "memory")}
+    container = {"name": "main", "image": "none", "resources": {"requests": requests}, "ports": [_port(random)]}
+    return {
+        "containers": [container],
+        "nodeSelector": dict([_label(random, node)] if random.random() < 0.4 else []),
+        "tolerations": [{"operator": "Exists"}] if random.random() < 0.7 else [],
+    }
+
+
+def some_pools(random):
+    """Small pools that are up, each with its node. Some have no rack, and some take no pod."""
+    for number in range(random.choice([1, 2, 3])):
+        size, type = (
+            random.choice([1, 1, 2]),
+            InstanceType(name="T", cpus=random.randint(1, 4), memory=8 * GIB, hourly_price=1),
+        )
+        labels = {"rack": random.choice("ab")} if random.random() < 0.8 else {}
+        pool = Pool(
+            name=f"p{number}",
+            type=type.name,
+            zone=random.choice(["fr-par-1", "fr-par-2"]),
+            min_nodes=size,
+            max_nodes=size,
+            labels=labels | {"team": random.choice(["ml", "ml", "ml", "ci"])},
+            taints=[Taint(key="dedicated", value="true", effect="NoSchedule")] if random.random() < 0.2 else [],
+            root_volume_gb=20,
+        )
+        yield CandidatePool(pool, node_template(pool, type, Reserve(cpu=0)))
+
+
+def a_replica_spec(random, labels):
+    """With one thing that keeps it from the other pods that have those labels."""
+    key, selector = random.choice([HOSTNAME, "topology.kubernetes.io/zone", "rack"]), {"matchLabels": labels}
+    container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": random.choice([1, 1, 2])}}}
+    spread = {"topologySpreadConstraints": [_spread(random, key, True) | {"labelSelector": selector}]}
+    apart = {"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": key, "labelSelector": selector}]}}}
+    port = {"containers": [container | {"ports": [{"containerPort": 80, "hostPort": 80}]}]}
+    spec = {"containers": [container], "nodeSelector": random.choice([{}, {"team": "ml"}])}
+    return spec | random.choice([spread, spread, spread, apart, apart, port])
+
+
+def _port(random):
+    port = {"containerPort": random.choice([80, 80, 443]), "protocol": random.choice(["TCP", "TCP", "UDP"])}
+    address = random.choice([{}, {}, {"hostIP": "0.0.0.0"}, {"hostIP": "10.0.0.1"}, {"hostIP": "10.0.0.2"}])
+    return port | (address | {"hostPort": port["containerPort"]} if random.random() < 0.8 else {})
+
+
+def _spread(random, key, is_required=False):
+    constraint = {"topologyKey": key, "maxSkew": random.choice([1, 1, 2]), "whenUnsatisfiable": "DoNotSchedule"}
+    options = [{}, {}, {"minDomains": random.choice([2, 3])}, {"nodeTaintsPolicy": "Honor"}]
+    return constraint | random.choice(options if is_required else [*options, {"whenUnsatisfiable": "ScheduleAnyway"}])
 
 
 def _label(random, node):

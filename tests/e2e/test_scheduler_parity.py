@@ -1,4 +1,4 @@
-"""`why_not` against the real kube-scheduler. Each generated pod has one generated node to itself.
+"""`why_not` and `most_pods` against the real kube-scheduler, on generated pods and nodes.
 
 KAPSULE_POOLS_PAIRS=10000 runs more pairs, and KAPSULE_POOLS_SEED other ones.
 """
@@ -15,8 +15,11 @@ import yaml
 
 from capacity.manifests.declared import declared_pods
 from capacity.manifests.objects import Manifest
-from capacity.placement import why_not
-from tests.e2e.generated_pods import SURROUNDINGS, a_node, a_pod_spec
+from capacity.placement import why_not, with_daemons
+from capacity.pods import HOSTNAME, Pod
+from capacity.room import most_pods
+from tests.e2e.generated_pods import SURROUNDINGS, a_daemon_spec, a_node, a_pod_spec, a_replica_spec, some_pools
+from tests.stacks import edited
 
 PAIRS = int(os.environ.get("KAPSULE_POOLS_PAIRS", "300"))
 SEED = int(os.environ.get("KAPSULE_POOLS_SEED", "1"))
@@ -84,7 +87,7 @@ def api(open_sandbox, tmp_path_factory):
         yield api
 
 
-def node_objects(name, node):
+def node_objects(name, node, pair=None):
     labels = {key: value for key, value in (node.labels | node.boot_labels).items() if value is not None}
     amounts = {resource: f"{amount:f}" for resource, amount in node.allocatable.items()}
     if node.dra_gpus:
@@ -95,7 +98,7 @@ def node_objects(name, node):
     yield {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": name, "labels": labels | {"pair": name}},
+        "metadata": {"name": name, "labels": labels | {HOSTNAME: name, "pair": pair or name}},
         "spec": {"taints": [taint.model_dump() for taint in node.taints]},
         "status": {"capacity": amounts, "allocatable": amounts},
     }
@@ -105,9 +108,9 @@ def pod_object(name, namespace, spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": namespace}, "spec": spec}
 
 
-def pinned(pod):
-    spec = pod["spec"]
-    return pod | {"spec": spec | {"nodeSelector": spec.get("nodeSelector", {}) | {"pair": pod["metadata"]["name"]}}}
+def pinned(pod, pair=None):
+    spec, pair = pod["spec"], pair or pod["metadata"]["name"]
+    return pod | {"spec": spec | {"nodeSelector": spec.get("nodeSelector", {}) | {"pair": pair}}}
 
 
 def our_reasons(pod, node):
@@ -132,6 +135,21 @@ def wait_for_nodes(api, random, batch):
         assert time.monotonic() < deadline
 
 
+def start_daemons(api, random, nodes):
+    """Two DaemonSets' pods for half of the nodes, one after the other. Gives the nodes as we then see them."""
+    daemons, landed = {name: {} for name in nodes}, set()
+    for turn in ("first", "second"):
+        names = {f"{turn}-{name}": name for name in list(nodes)[::2]}
+        for own, name in names.items():
+            spec = a_daemon_spec(random, nodes[name])
+            assert api.create(pinned(pod_object(own, "default", spec), name))
+            daemons[name][own] = Pod.from_spec(spec)
+        landed |= {own for own, refusal in api.verdicts(names.keys()).items() if own in names and not refusal}
+    nodes = {name: with_daemons(node, daemons[name]) for name, node in nodes.items()}
+    assert {own for node in nodes.values() for own in node.daemons} == landed
+    return nodes
+
+
 def test_why_not_agrees_with_the_scheduler(api):
     random, tally, disagreements = Random(SEED), Counter(), []
     for batch in range(0, PAIRS, BATCH):
@@ -140,7 +158,7 @@ def test_why_not_agrees_with_the_scheduler(api):
             for manifest in node_objects(name, node):
                 api.create(manifest)
         wait_for_nodes(api, random, batch)
-        pods = {}
+        nodes, pods = start_daemons(api, random, nodes), {}
         for name, node in nodes.items():
             while name not in pods or not api.create(pinned(pods[name])):
                 pods[name] = pod_object(name, random.choice(["default", *NAMESPACES]), a_pod_spec(random, node))
@@ -153,4 +171,34 @@ def test_why_not_agrees_with_the_scheduler(api):
         api.clear()
         print(f"{batch + len(pods)} pairs, {len(disagreements)} disagreements: {dict(tally)}", flush=True)
     assert not disagreements, "\n".join(map(str, disagreements[:9]))
-    assert all(tally[outcome] > PAIRS / 100 for outcome in ("fits", "label", "taint", "resource", "claim")), tally
+    outcomes = ("fits", "label", "topology", "taint", "resource", "port", "claim")
+    assert all(tally[outcome] > PAIRS / 100 for outcome in outcomes), tally
+
+
+def test_most_pods_agrees_with_the_scheduler(api):
+    """Each workload has pools to itself, and gets one replica after another until one is refused."""
+    random, tally, disagreements = Random(SEED), Counter(), []
+    for batch in range(0, PAIRS // 5, BATCH):
+        specs, rooms = {}, {}
+        for name in (f"crowd-{number}" for number in range(batch, min(batch + BATCH, PAIRS // 5))):
+            pools, specs[name] = list(some_pools(random)), a_replica_spec(random, {"app": name})
+            rooms[name] = most_pods([each.attempt(Pod.from_spec(specs[name], {"app": name})) for each in pools])
+            for each in pools:
+                for number in range(each.pool.max_nodes):
+                    api.create(*node_objects(f"{name}-{each.name}-{number}", each.node, name))
+        wait_for_nodes(api, random, f"crowd-{batch}")
+        bound, growing = Counter(), list(specs)
+        while growing:
+            replicas = {f"{name}-{bound[name]}": name for name in growing}
+            for own, name in replicas.items():
+                pod = edited(pod_object(own, "default", specs[name]), {"metadata": {"labels": {"app": name}}})
+                assert api.create(pinned(pod, name))
+            refusals = api.verdicts(replicas.keys())
+            growing = [name for own, name in replicas.items() if not refusals[own]]
+            bound.update(growing)
+        tally.update(room.limit.fix.split()[0] if room.limit else "size" for room in rooms.values())
+        disagreements += [(specs[name], room, bound[name]) for name, room in rooms.items() if room.pods != bound[name]]
+        api.clear()
+        print(f"{tally.total()} workloads, {len(disagreements)} disagreements: {dict(tally)}", flush=True)
+    assert not disagreements, "\n".join(map(str, disagreements[:9]))
+    assert len(tally) == 4, tally  # size, spread, anti-affinity and host ports
