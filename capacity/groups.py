@@ -63,20 +63,18 @@ def ranking_price(type: str, listed: InstanceType | None) -> float:
 def check_groups(
     groups: Groups, declared: Collection[str] | None = None, disabled: Collection[str] = ()
 ) -> None:
-    """Raises `InvalidGroups` for the first mistake.
+    """Raises `InvalidGroups` for the first error.
 
     `declared` is None while the pools are not known.
     """
     for group, members in groups.items():
-        if mistake := next(_mistakes(group, members, declared), None):
-            raise InvalidGroups(mistake)
+        if error := next(_errors(group, members, declared), None):
+            raise InvalidGroups(error)
     enabled = {pool for members in groups.values() for pool in members if pool not in disabled}
     _in_order(_pools_ahead(groups, enabled))
 
 
-def _mistakes(
-    group: str, members: Sequence[str], declared: Collection[str] | None
-) -> Iterator[str]:
+def _errors(group: str, members: Sequence[str], declared: Collection[str] | None) -> Iterator[str]:
     if not re.fullmatch(LABEL_NAME, group):
         yield (
             f"the group {group} would be the label {GROUP_PREFIX}{group}, "
