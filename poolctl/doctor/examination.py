@@ -108,9 +108,7 @@ def examine(
     exam = Examination(cluster, read_states(account, cluster), account, target.stack, folder)
     try:
         view = read_view(account, cluster, exam.states, exam.stack, kubeconfig)
-        occupied = frozenset(
-            pod.spec.get("nodeName", "") for pod in view.pods if not pod.comes_with_its_node
-        )
+        occupied = frozenset(pod.node for pod in view.pods if not pod.comes_with_its_node)
         return replace(exam, report=Report.of(view), occupied=occupied)
     except Unavailable as error:
         return replace(exam, unchecked=f"Pods were not checked. {error}")

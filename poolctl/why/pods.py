@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import cache, partial
 
 from capacity.durations import duration
-from capacity.placement import pods_per_node
+from capacity.placement import low_priority, pods_per_node
 from capacity.scheduling import POOL_LABEL
 from capacity.text import listed
 from capacity.values import dig, items, text
@@ -27,11 +27,13 @@ from poolctl.why.pools import (
     why_no_pool,
 )
 from poolctl.why.view import LivePod, PoolView, View
+from poolctl.why.workloads import Workloads
 
 # After a failed scale-up, the autoscaler leaves a pool alone for up to 30 minutes.
 WAKES_WITHIN = timedelta(minutes=35)
 SCHEDULES_WITHIN = timedelta(minutes=2)
 NORMAL_WAITS = ("", "ContainerCreating", "PodInitializing")
+NO_DAEMONS = "DaemonSets could not be listed, and may leave a new node too little room."
 NO_FIX = "none is needed"
 
 
@@ -48,12 +50,13 @@ class _Explainer:
         self._taken: dict[str, Fraction] = defaultdict(Fraction)
         self._options = cache(partial(find_options, view=view))
         self._blocked = cache(partial(why_blocked, view=view))
+        self._workloads = Workloads(view)
         self._no_pool = cache(partial(why_no_pool, view=view))
 
     def answer(self, pod: LivePod) -> Finding:
         if pod.is_leaving:
             return Finding("starts", "It is being deleted.", rule="deleting", fixes=NO_FIX)
-        if pod.spec.get("nodeName"):
+        if pod.node:
             return _bound(pod, self._view)
         if gates := [text(gate.get("name")) for gate in items(pod.spec.get("schedulingGates"))]:
             return Finding(
@@ -65,14 +68,16 @@ class _Explainer:
             )
         if answer := next(unserved(pod, self._view), None):
             return answer
-        options = self._options(pod.needs, ties(pod, self._view))
+        options = self._options(pod.needs, ties(pod, self._view), pod.comes_with_its_node)
         answer = (
-            self._has_room(pod, options)
+            self._too_low(pod, options)
+            or self._workloads.kept_apart(pod, options)
+            or self._has_room(pod, options)
             or self._node_is_coming(pod, options)
-            or self._is_not_for_the_autoscaler(pod, options)
             or self._wakes_a_pool(pod, options)
             or (self._blocked(options) if options.pools else self._no_pool(options))
         )
+        answer = self._workloads.in_a_rollout(pod, options, answer)
         return replace(answer, detail=[*answer.detail, *about_groups(options)])
 
     def _has_room(self, pod: LivePod, options: Options) -> Finding | None:
@@ -126,25 +131,26 @@ class _Explainer:
                     )
         return None
 
-    def _is_not_for_the_autoscaler(self, pod: LivePod, options: Options) -> Finding | None:
-        if not options.pools or not self._view.is_expendable(pod):
+    def _too_low(self, pod: LivePod, options: Options) -> Finding | None:
+        """For a pod that wakes no pool, and that no node has room for or is coming for."""
+        if not options.pools or not (reason := low_priority(pod.needs, options.pools[0].next_node)):
             return None
-        cutoff = self._view.priority_cutoff
+        if self._has_room(pod, options) or self._node_is_coming(pod, options, takes_room=False):
+            return None
         return Finding(
             "queued",
-            "It wakes no pool, and waits for room on a node that is up.",
+            "It wakes no pool, and waits for room on a node that another pod has woken.",
             rule="low-priority",
-            detail=f"Its priority of {pod.spec.get('priority', 0)} is below "
-            f"expendablePodsPriorityCutoff, which is {cutoff}.",
-            fixes=f"give it a PriorityClass with a value of at least {cutoff}",
+            detail=[f"It {reason}.", "cluster.autoscaler.expendablePodsPriorityCutoff sets that."],
+            fixes=reason.fix,
         )
 
     def _wakes_a_pool(self, pod: LivePod, options: Options) -> Finding | None:
         view = self._view
         open_pools = [pool for pool in options.pools if not pool.obstacles]
-        if not open_pools:
+        if not open_pools or view.is_expendable(pod):
             return None
-        pool = min(open_pools, key=lambda pool: bool(options.reasons[pool]))
+        pool = min(open_pools, key=lambda pool: not options.attempts[pool].fits)
         can = f"Pool {pool.name} fits it and can get a node."
         stuck = [each for each in view.pools if each.stalls_the_autoscaler]
         stuck += [each for each in options.pools if each.state.failed and each.pool.autoscaling]
@@ -182,7 +188,11 @@ class _Explainer:
             f"It will wake pool {pool.name}.",
             pool.name,
             rule="waking",
-            detail=[can, *(line for each in skipped for line in describe(each, view))],
+            detail=[
+                can,
+                *(line for each in skipped for line in describe(each, view)),
+                "" if "DaemonSet" in view.objects else NO_DAEMONS,
+            ],
             fixes="wait a minute for the autoscaler, or up to 30 if a node of the pool has just failed",
         )
 
@@ -192,11 +202,11 @@ class _Explainer:
                 f"claims a device of the class {others[0]}, "
                 "for which the autoscaler wakes no empty pool"
             ]
-        return list(map(str, options.reasons[pool]))
+        return list(map(str, options.attempts[pool].reasons))
 
 
 def _bound(pod: LivePod, view: View) -> Finding:
-    node = pod.spec["nodeName"]
+    node = pod.node
     if not (found := view.find("Node", node)):
         return Finding(
             "stuck",

@@ -1,22 +1,26 @@
 """The pools and nodes that fit a Pending pod, and why they give it no place."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+
+from capacity.candidates import Attempt
+from capacity.room import Room, most_pods
+from capacity.selectors import required
 
 from capacity.availability import Kind, Supply
 from capacity.fallback import suggest_group
-from capacity.nearest import certain_reasons, distance
+from capacity.nearest import nearest, unfit_members
 from capacity.nodes import NodeTemplate
-from capacity.placement import Reason, rules_out, why_not
+from capacity.placement import rules_out, why_not
 from capacity.pods import HOSTNAME, Pod
 from capacity.scaleway.names import quota_name
-from capacity.scheduling import GROUP_PREFIX, POOL_LABEL
-from capacity.text import counted, did_you_mean, listed
+from capacity.scheduling import POOL_LABEL
+from capacity.text import counted, listed
 from policies.findings import Finding, Level
 from poolctl.why.attachments import Tie
-from poolctl.why.view import Machine, PoolView, View
+from poolctl.why.view import LivePod, Machine, PoolView, View
 
 RUN_FIX = "run `poolctl doctor --fix`"
 MAX_POOLS = 3  # that one answer tells of
@@ -28,30 +32,47 @@ class Options:
 
     needs: Pod
     ties: tuple[Tie, ...]
-    reasons: dict[PoolView, list[Reason]]  # against each pool's next node
+    attempts: dict[PoolView, Attempt]  # on each pool's next node
     pools: list[PoolView]  # whose next node fits, in the autoscaler's order
-    machines: list[Machine]  # that fit, or would once they are empty
+    machines: list[Machine]  # that fit, or would once their work is gone
 
-    @property
+    @cached_property
     def level(self) -> Level:
-        """For a pod that gets no new node. It is queued if a node that fits it runs a pod that will end."""
-        pods = (pod for machine in self.machines for pod in machine.pods)
-        return "queued" if any(pod.ends for pod in pods) else "stuck"
+        """For a pod that gets no new node."""
+        return "queued" if self.has_room_without(lambda pod: pod.ends) else "stuck"
+
+    @cached_property
+    def room(self) -> Room | None:
+        """For pods of its kind, with every pool at its maximum."""
+        return most_pods(list(self.attempts.values())) if self.pools else None
+
+    def has_room_without(self, leaves: Callable[[LivePod], bool]) -> bool:
+        """Whether some pods leave a node that is up, and so make room on it."""
+        for machine in self.machines:
+            rest = [pod for pod in machine.pods if not leaves(pod)]
+            if rest != machine.pods and not rules_out(why_not(self.needs, machine.left_by(rest))):
+                return True
+        return False
 
 
-def find_options(needs: Pod, ties: tuple[Tie, ...], view: View) -> Options:
-    def is_open(node: NodeTemplate, reasons: list[Reason]) -> bool:
-        return not rules_out(reasons) and all(tie.allows(node) for tie in ties)
+def find_options(needs: Pod, ties: tuple[Tie, ...], is_daemon: bool, view: View) -> Options:
+    def reaches(node: NodeTemplate) -> bool:
+        return all(tie.allows(node) for tie in ties)
 
-    reasons = {pool: why_not(needs, pool.next_node) for pool in view.pools}
-    pools = [pool for pool in view.pools if is_open(pool.next_node, reasons[pool])]
-    machines = [each for each in view.machines if is_open(each.empty, why_not(needs, each.empty))]
-    return Options(needs, ties, reasons, pools, machines)
+    attempts = {pool: pool.candidate.attempt(needs) for pool in view.pools}
+    pools = [pool for pool in view.pools if not attempts[pool].fails and reaches(pool.next_node)]
+    machines = [
+        each
+        for each in view.machines
+        if not rules_out(why_not(needs, each.empty if is_daemon else each.idle))
+        and reaches(each.empty)
+    ]
+    return Options(needs, ties, attempts, pools, machines)
 
 
 def why_no_pool(options: Options, view: View) -> Finding:
     """No new node would fit the pod."""
-    untied = [pool for pool, reasons in options.reasons.items() if not rules_out(reasons)]
+    untied = [pool for pool, attempt in options.attempts.items() if not attempt.fails]
     if untied:
         pool = untied[0]
         tie = next(tie for tie in options.ties if not tie.allows(pool.next_node))
@@ -73,63 +94,24 @@ def why_no_pool(options: Options, view: View) -> Finding:
             detail=f"It fits {listed([each.name for each in options.machines])}.",
             fixes=["delete a pod there to make room", f"select a pool with {POOL_LABEL}"],
         )
-    if unknown := _unknown_name(options.needs, view):
-        return unknown
-    pool = min(
-        options.reasons,
-        key=lambda pool: distance(options.needs, pool.next_node, options.reasons[pool]),
-    )
-    reasons = certain_reasons(options.reasons[pool], pool.next_node)
-    return Finding(
-        "stuck",
-        "It fits no pool, and stays Pending.",
-        pool.name,
-        rule="claim" if all(reason.kind == "claim" for reason in reasons) else "no-pool",
-        detail=[f"{pool.name}: it {reason}." for reason in reasons],
-        fixes=", and ".join(dict.fromkeys(reason.fix for reason in reasons)),
-    )
-
-
-def _unknown_name(needs: Pod, view: View) -> Finding | None:
-    """For a pod that selects a pool, a group or a node that does not exist."""
-    pools = [pool.name for pool in view.pools]
-    labels = {key for pool in view.pools for key in pool.next_node.labels}
-    groups = [key.removeprefix(GROUP_PREFIX) for key in labels if key.startswith(GROUP_PREFIX)]
-    nodes = [machine.name for machine in view.machines]
-    only_term = needs.affinity[0] if len(needs.affinity) == 1 else ()
-    for key, operator, values in chain(needs.selector, only_term):
-        noun, names, known = "pool", list(values or ()), pools
-        if key.startswith(GROUP_PREFIX):
-            noun, names, known = "group", [key.removeprefix(GROUP_PREFIX)], groups
-        elif key == HOSTNAME:
-            noun, known = "node", nodes
-        elif key != POOL_LABEL:
-            continue
-        if operator == "In" and names and not set(names) & set(known):
-            return Finding(
-                "stuck",
-                "It fits no pool, and stays Pending.",
-                rule="no-pool",
-                detail=f"It selects the {noun} {listed(names)}, which the cluster does not have."
-                + did_you_mean(names[0], known),
-                fixes=[
-                    "correct the selector",
-                    f"add the {noun} to the stack file, and run `pulumi up`" * (noun != "node"),
-                ],
-            )
-    return None
+    summary = "It fits no pool, and stays Pending."
+    for key, operator, names in required(options.needs):
+        is_by_name = (key, operator) == (HOSTNAME, "In")
+        if is_by_name and names and not any(view.find("Node", name) for name in names):
+            line = f"It selects the node {listed(names)}, which the cluster does not have."
+            fix = f"select a pool with {POOL_LABEL}, in place of a node"
+            return Finding("stuck", summary, rule="no-pool", detail=line, fixes=fix)
+    detail, fixes, name, reasons = nearest(list(options.attempts.values()))
+    rule = "claim" if {reason.kind for reason in reasons} == {"claim"} else "no-pool"
+    return Finding("stuck", summary, name, rule=rule, detail=detail, fixes=fixes)
 
 
 def about_groups(options: Options) -> Iterator[str]:
     """Names the members of the pod's group that it cannot fall back on."""
-    required = chain(options.needs.selector, *options.needs.affinity)
-    for key in dict.fromkeys(each.key for each in required if each.key.startswith(GROUP_PREFIX)):
-        members = [pool for pool in options.reasons if key in pool.next_node.labels]
-        unfit = [pool for pool in members if rules_out(options.reasons[pool])]
-        if unfit and len(unfit) < len(members):
-            yield f"It fits only some pools of the group {key.removeprefix(GROUP_PREFIX)}."
-            for pool in unfit[:MAX_POOLS]:
-                yield from (f"On {pool.name}, it {reason}." for reason in options.reasons[pool])
+    for group, unfit in unfit_members(list(options.attempts.values())).items():
+        yield f"It fits only some pools of the group {group}."
+        for attempt in unfit[:MAX_POOLS]:
+            yield from (f"On {attempt.name}, it {reason}." for reason in attempt.reasons)
 
 
 def why_blocked(options: Options, view: View) -> Finding:
@@ -144,7 +126,7 @@ def why_blocked(options: Options, view: View) -> Finding:
     if is_coming:
         detail.append("Older pods will fill the node that is on its way.")
     elif unfit := [each for each in main.machines if each not in options.machines]:
-        reasons = why_not(options.needs, unfit[0].empty)
+        reasons = why_not(options.needs, unfit[0].idle)
         detail += [f"Node {unfit[0].name} is of no use to it: it {each}." for each in reasons]
     level = "queued" if is_coming else options.level
     outcome = "waits for another pod to end" if level == "queued" else "stays Pending"
@@ -157,7 +139,7 @@ def why_blocked(options: Options, view: View) -> Finding:
         detail=detail,
         fixes=[
             _fallback(options.needs, main, view),
-            *_fixes(main, view),
+            *fixes_for(main, view),
             "wait for a pod there to end" * (level == "queued"),
         ],
     )
@@ -172,7 +154,7 @@ def describe(pool: PoolView, view: View) -> Iterator[str]:
         yield f"It runs {listed(pods)}."
 
 
-def _fixes(pool: PoolView, view: View) -> list[str]:
+def fixes_for(pool: PoolView, view: View) -> list[str]:
     """For the main obstacle. Any other may have to go first."""
     kinds = [each.kind for each in pool.obstacles]
     supply = Supply(view.account, pool.pool.type, pool.pool.zone)

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
+
+from capacity.candidates import CandidatePool
 
 from capacity.account import Account
 from capacity.availability import Kind, Obstacle, why_no_node
 from capacity.groups import rank_pools, ranking_price
 from capacity.manifests.claims import CLAIM, CLASS, TEMPLATE, Claims
 from capacity.nodes import DEFAULT_PRIORITY_CUTOFF, NodeTemplate, Reserve, node_template
-from capacity.placement import why_not
+from capacity.placement import needs, why_not, with_daemons
 from capacity.pods import HOSTNAME, Pod
 from capacity.pool_state import STUCK_AFTER, PoolState
 from capacity.pools import Pool
@@ -62,6 +64,15 @@ class LivePod:
         return entries(self.object.get("spec"))
 
     @property
+    def labels(self) -> dict[str, str]:
+        return entries(dig(self.object, "metadata", "labels"))
+
+    @property
+    def node(self) -> str:
+        """Empty until it is scheduled."""
+        return text(self.spec.get("nodeName"))
+
+    @property
     def controller(self) -> Object:
         owners = items(dig(self.object, "metadata", "ownerReferences"))
         return next((owner for owner in owners if owner.get("controller")), {})
@@ -105,24 +116,25 @@ class Machine:
 
     @cached_property
     def used(self) -> Counter[str]:
-        used: Counter[Any] = Counter(pods=len(self.pods))
-        for pod in self.pods:
-            used.update(dict(pod.needs.requests))
-        return used
+        return _used(self.pods)
 
     @cached_property
-    def _free(self) -> NodeTemplate:
-        left = {
-            name: max((has or Decimal()) - self.used[name], Decimal())
-            for name, has in self.empty.allocatable.items()
-        }
-        claimed = sum(pod.needs.claimed_gpus for pod in self.pods)
-        return replace(
-            self.empty, allocatable=left, dra_gpus=max((self.empty.dra_gpus or 0) - claimed, 0)
-        )
+    def idle(self) -> NodeTemplate:
+        """With only the pods that come with it."""
+        return _with_its_pods(self.empty, self.pods)
+
+    @cached_property
+    def free(self) -> NodeTemplate:
+        return self.left_by(self.pods)
+
+    def left_by(self, pods: Sequence[LivePod]) -> NodeTemplate:
+        """What the node would have left with only these pods on it."""
+        claimed = sum(pod.needs.claimed_gpus for pod in pods)
+        left = self.empty.less(cast(Mapping[str, Decimal], _used(pods)))
+        return replace(left, dra_gpus=max((left.dra_gpus or 0) - claimed, 0))
 
     def has_room_for(self, pod: Pod) -> bool:
-        return (self._free.allocatable.get("pods") or 0) > 0 and not why_not(pod, self._free)
+        return (self.free.allocatable.get("pods") or 0) > 0 and not why_not(pod, self.free)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +149,13 @@ class PoolView:
     @property
     def name(self) -> str:
         return self.pool.name
+
+    @cached_property
+    def candidate(self) -> CandidatePool:
+        def edit(changes: dict[str, object]) -> str:
+            return "set " + ", ".join(f"pools.{self.name}.{k}: {v}" for k, v in changes.items())
+
+        return CandidatePool(self.pool, self.next_node, self.type, edit=edit)
 
     @cached_property
     def obstacles(self) -> list[Obstacle]:
@@ -195,6 +214,10 @@ class View:
         self.pods = sorted(
             map(self._pod, objects["Pod"]), key=lambda pod: (-self.age(pod.object), str(pod))
         )
+        self.daemons = {
+            f"{namespace_of(each)}/{name_of(each)}": _needs(dig(each, "spec", "template"))
+            for each in objects.get("DaemonSet", [])
+        }
         self.machines = self._machines()
         by_pool = defaultdict(list)
         for machine in self.machines:
@@ -218,20 +241,16 @@ class View:
 
     def is_expendable(self, pod: LivePod) -> bool:
         """The autoscaler neither adds a node for such a pod nor keeps one."""
-        return bool(pod.spec.get("priority", 0) < self.priority_cutoff)
+        return (pod.needs.priority or 0) < self.priority_cutoff
 
     def _pod(self, object: Object) -> LivePod:
-        spec = entries(object.get("spec"))
-        # Without its node's name, a running pod can be tried on other nodes.
-        needs = Pod.from_spec(spec | {"nodeName": None})
-        return LivePod(
-            object, replace(needs, claimed_gpus=self.claims.of_pod(spec, namespace_of(object)).gpus)
-        )
+        claimed = self.claims.of_pod(entries(object.get("spec")), namespace_of(object))
+        return LivePod(object, replace(_needs(object), claimed_gpus=claimed.gpus))
 
     def _machines(self) -> list[Machine]:
         pods = defaultdict(list)
         for pod in self.pods:
-            pods[pod.spec.get("nodeName")].append(pod)
+            pods[pod.node].append(pod)
         gpus: Counter[str] = Counter()
         for each in self.objects.get("ResourceSlice", []):
             if dig(each, "spec", "driver") == GPU_DRIVER:
@@ -249,9 +268,8 @@ class View:
             Pool.of_live(state.pool), dra=has_driver or bool(declared and declared.uses_dra)
         )
         type = self.account.catalog(pool.zone).get(pool.type)
-        template = node_template(
-            pool, type, self.stack.guardrails.reserve if self.stack else Reserve()
-        )
+        reserve = self.stack.guardrails.reserve if self.stack else Reserve()
+        template = node_template(pool, type, reserve, self.priority_cutoff)
         # A running node shows what the system really keeps, and the autoscaler copies it for the
         # next one.
         measured = machines[0].empty.allocatable if machines else {}
@@ -264,8 +282,12 @@ class View:
                 **sizes,
                 **{name: amount for name, amount in template.capacity.items() if amount},
             },
+            assumed={name: kept for name, kept in template.assumed.items() if name not in sizes},
             from_zero=template.from_zero and not state.alive,
         )
+        # It also shows DaemonSets that select labels which only a node that is up has.
+        next_node = with_daemons(next_node, self.daemons)
+        next_node = _with_its_pods(next_node, machines[0].pods if machines else [])
         return PoolView(state, pool, type, next_node, machines, self.account)
 
 
@@ -275,6 +297,28 @@ def name_of(object: Object) -> str:
 
 def namespace_of(object: Object) -> str:
     return text(dig(object, "metadata", "namespace"))
+
+
+def _needs(pod: Any) -> Pod:
+    """Without its node's name, so that a running pod can be tried on other nodes."""
+    spec = entries(dig(pod, "spec")) | {"nodeName": None}
+    return Pod.from_spec(spec, entries(dig(pod, "metadata", "labels")))
+
+
+def _used(pods: Sequence[LivePod]) -> Counter[str]:
+    used: Counter[Any] = Counter(pods=len(pods))
+    for pod in pods:
+        used.update(dict(pod.needs.requests))
+    return used
+
+
+def _with_its_pods(node: NodeTemplate, pods: Sequence[LivePod]) -> NodeTemplate:
+    """Less those of the pods that come with a node, where it does not count them yet."""
+    for pod in pods:
+        name = f"{pod.namespace}/{pod.controller.get('name')}"
+        if pod.comes_with_its_node and not pod.is_leaving and name not in node.daemons:
+            node = replace(node.less(needs(pod.needs)), daemons={**node.daemons, name: pod.needs})
+    return node
 
 
 def _as_template(node: Object, dra_gpus: int) -> NodeTemplate:
