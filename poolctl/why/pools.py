@@ -110,8 +110,7 @@ def about_groups(options: Options) -> Iterator[str]:
     """Names the members of the pod's group that it cannot fall back on."""
     for group, unfit in unfit_members(list(options.attempts.values())).items():
         yield f"It fits only some pools of the group {group}."
-        for attempt in unfit[:MAX_POOLS]:
-            yield from (f"On {attempt.name}, it {reason}." for reason in attempt.reasons)
+        yield from unfit.detail
 
 
 def why_blocked(options: Options, view: View) -> Finding:

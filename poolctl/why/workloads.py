@@ -5,11 +5,10 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from capacity.room import Room, across_revisions, most_pods, stuck_rollout
-
 from capacity.manifests.demand import PodDemand
 from capacity.manifests.shapes import pod_templates
 from capacity.pods import HOSTNAME
+from capacity.room import Room, across_revisions, most_pods, stuck_rollout
 from capacity.text import listed
 from capacity.values import dig, text
 from policies.findings import Finding
@@ -116,13 +115,14 @@ def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, Rollou
     for deployment in view.objects.get("Deployment", []):
         own = by_owner["Deployment", namespace_of(deployment), name_of(deployment)]
         running = [pod for pod in own if pod.node]
-        # The youngest pod is of the new revision.
-        revision = own[-1].labels[REVISION] if len(running) < len(own) else None
+        if not (waiting := [pod for pod in own if not pod.node]):
+            continue
+        revision = waiting[-1].labels[REVISION]  # The youngest is of the new one.
         old = [pod for pod in running if pod.labels[REVISION] != revision]
-        if revision and old and (found := _rollout(deployment, old, len(running))):
-            # With fewer than its replicas running, no strategy would make room.
-            if found.demand.is_rollout_stuck(len(running)):
-                yield from ((pod, found) for pod in own if pod.labels[REVISION] == revision)
+        found = _rollout(deployment, old, len(running)) if old else None
+        # With fewer than its replicas running, no strategy would make room.
+        if found and found.demand.is_rollout_stuck(len(running)):
+            yield from ((pod, found) for pod in waiting if pod.labels[REVISION] == revision)
 
     for service in view.objects.get("RayService", []):
         active, pending = (

@@ -8,15 +8,17 @@ from datetime import timedelta
 import pytest
 import yaml
 
+from capacity.pods import HOSTNAME
 from capacity.scheduling import DRA_LABEL, POOL_LABEL, group_selector
 from poolctl.sandbox.kube import credentials
 from poolctl.why import kube as reader
 from poolctl.why import pods as pod_answers
-from tests.e2e.kube import Kube, affinity, namespace, need, own_claim, pod, template, until
+from tests.e2e.kube import Kube, affinity, namespace, need, own_claim, pod, template, until, wrapped
 from tests.poolctl.operating import COMPILE, H100, JAMMED, L40S, minutes_ago, nodes_of, poolctl, write_stack
 
 ANY = {"operator": "Exists"}
 GPU = {"nvidia.com/gpu": 1}
+ZONE = "topology.kubernetes.io/zone"
 TRAINING = group_selector("training")
 EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
@@ -50,6 +52,8 @@ def kube(box, cloud, no_real_account, monkeypatch):
     yield (kube := Kube(box))
     for space in ("default", "ml", "kube-system"):
         kube.send("DELETE", f"/api/v1/namespaces/{space}/pods", {"gracePeriodSeconds": 0}, "").raise_for_status()
+    for kind in ("daemonsets", "deployments"):
+        kube.delete(f"/apis/apps/v1/namespaces/default/{kind}")
 
 
 def why(*arguments):
@@ -79,9 +83,9 @@ def wake(cloud, pool, size=1, minutes=90):
     return nodes_of(cloud, pool)[0]
 
 
-def owned(manifest, kind="Job"):
+def owned(manifest, kind="Job", name="owner"):
     """The owner's API is one that the garbage collector does not know, so the pod stays."""
-    owner = {"apiVersion": "example.com/v1", "kind": kind, "name": "owner", "uid": "1", "controller": True}
+    owner = {"apiVersion": "example.com/v1", "kind": kind, "name": name, "uid": "1", "controller": True}
     return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [owner]}}
 
 
@@ -155,6 +159,129 @@ def test_a_pod_behind_a_server_that_never_ends_waits_for_nothing(kube, cloud):
     assert findings() == [("problem", L40S)]
 
 
+def replica(revision, name=None, pool=L40S, **spec):
+    """A pod of the Deployment `server`, as its ReplicaSet would make it."""
+    labels = {"labels": {"app": "probe", "pod-template-hash": revision}}
+    manifest = pod(pool, ANY, name=name or revision, metadata=labels, restartPolicy="Always", **spec)
+    return owned(manifest, "ReplicaSet", f"server-{revision}")
+
+
+def deployment(**spec):
+    manifest = wrapped("Deployment", pod(L40S, ANY, name="server"))
+    return manifest | {"spec": manifest["spec"] | spec}
+
+
+def apart(key):
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": {"app": "probe"}}}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "is_stuck"),
+    [
+        ({}, True),
+        ({"strategy": {"rollingUpdate": {"maxUnavailable": "99%"}}}, True),
+        ({"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}, False),
+        ({"replicas": 2}, False),  # One of two runs, so that no strategy helps.
+    ],
+)
+def test_a_rollout_that_waits_for_its_own_old_pod(kube, cloud, spec, is_stuck):
+    wake(cloud, L40S)
+    kube.apply(deployment(**spec))
+    kube.schedule(replica("old", limits=GPU))
+    kube.schedule(pod(L40S, ANY, name="job-with-no-gpu"))
+    code, reason, message = answer(kube, replica("new", limits=GPU))
+    assert (code, reason, findings()) == (1, "at-maximum", [("problem", L40S)])
+    assert ("rollout of Deployment default/server cannot finish" in message) == is_stuck
+    assert ("maxSurge: 0, maxUnavailable: 1" in why("new").json["pods"][0]["fixes"][0]) == is_stuck
+    assert "wait" not in message.lower()
+
+
+def test_a_rollout_is_not_stuck_while_a_node_can_come_or_a_job_will_make_room(kube, cloud):
+    wake(cloud, COMPILE)
+    kube.apply(deployment())
+    kube.schedule(replica("old", pool=COMPILE, limits={"cpu": 12}))
+    kube.schedule(pod(COMPILE, ANY, name="job", limits={"cpu": 12}))
+    new = replica("new", pool=COMPILE, limits={"cpu": 12})
+    assert answer(kube, new)[:2] == (0, "waking")
+    cloud.pool(COMPILE)["max_size"] = 1
+    assert ("cannot finish" in answer(kube, new)[2], findings()) == (False, [("warn", COMPILE)])
+
+
+def test_a_ray_service_with_no_room_for_its_second_cluster(kube, cloud):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {"group": "ray.io", "scope": "Namespaced", "names": {"kind": "RayService", "plural": "rayservices"}}
+    spec["versions"] = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+    kube.apply(definition | {"metadata": {"name": "rayservices.ray.io"}})
+    old, new = (
+        pod(L40S, ANY, name=name, limits=GPU, metadata={"labels": {"ray.io/cluster": name}}) for name in ("old", "new")
+    )
+    service = {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayService",
+        "metadata": {"name": "llm"},
+        "spec": {"rayClusterConfig": {"headGroupSpec": {"template": {"spec": new["spec"]}}}},
+        "status": {"activeServiceStatus": {"rayClusterName": "old"}, "pendingServiceStatus": {"rayClusterName": "new"}},
+    }
+    until(lambda: kube.send("POST", "/apis/ray.io/v1/namespaces/default/rayservices", service, "").is_success)
+    wake(cloud, L40S)
+    kube.schedule(old)
+    message = answer(kube, new)[2]
+    assert re.search("rollout of RayService default/llm cannot finish.*upgradeStrategy", message)
+    assert ("wait" in message, findings()) == (False, [("problem", L40S)])
+
+
+def test_replicas_that_keep_apart_wake_a_node_only_where_one_helps(kube, cloud):
+    wake(cloud, COMPILE)
+    kube.schedule(replica("a", "first", COMPILE, affinity=apart(ZONE)))
+    code, reason, message = answer(kube, replica("a", "second", COMPILE, affinity=apart(ZONE)))
+    assert (code, reason, f"one pod to each {ZONE}" in message) == (1, "scheduler", True)
+    kube.apply(deployment())
+    assert "cannot finish" in answer(kube, replica("b", pool=COMPILE, affinity=apart(ZONE)))[2]
+
+
+def test_a_pod_that_needs_a_node_to_itself_wakes_one(kube, cloud):
+    wake(cloud, COMPILE)
+    first, second = (replica("a", name, COMPILE, affinity=apart(HOSTNAME)) for name in ("first", "second"))
+    kube.schedule(first)
+    assert answer(kube, second)[:2] == (0, "waking")
+    cloud.pool(COMPILE)["max_size"] = 1
+    assert f"set pools.{COMPILE}.maxSize: 2" in answer(kube, second)[2]
+
+
+PORT = [{"name": "main", "image": "none", "ports": [{"containerPort": 80, "hostPort": 80}]}]
+BY_RACK = [{"topologyKey": "rack", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {}}]
+
+
+@pytest.mark.parametrize(
+    ("daemon", "spec", "reason"),
+    [
+        (pod(None, ANY, limits={"memory": "20Gi"}), {"limits": {"memory": "50Gi"}}, "no-pool"),
+        (pod(None, ANY, limits={"memory": "2Gi"}), {"limits": {"memory": "54Gi"}}, "waking"),  # within the reserve
+        (pod(None, limits={"memory": "20Gi"}), {"limits": {"memory": "50Gi"}}, "waking"),  # It does not tolerate.
+        (pod(None, ANY, containers=PORT), {"containers": PORT}, "no-pool"),
+        (pod(), {"topologySpreadConstraints": BY_RACK}, "no-pool"),
+    ],
+)
+def test_check_and_why_agree_on_what_a_new_node_holds(kube, tmp_path, daemon, spec, reason):
+    daemons, manifest = wrapped("DaemonSet", daemon), pod(COMPILE, ANY, name="job", **spec)
+    kube.apply(daemons)
+    code, found, _ = answer(kube, manifest)
+    (tmp_path / "k8s.yaml").write_text(yaml.safe_dump_all([daemons, manifest]))
+    checked = poolctl("check", "-f", tmp_path / "k8s.yaml", "--format", "json").json["findings"]
+    blocks = [each["fixes"][0] for each in checked if each["level"] == "block" and "job" in each["summary"]]
+    assert found == reason
+    assert blocks == why("job").json["pods"][0]["fixes"][:code]
+
+
+def test_the_eviction_threshold_takes_from_a_new_node(kube, cloud):
+    manifest = pod(COMPILE, ANY, limits={"memory": "50Gi"})
+    assert answer(kube, manifest)[:2] == (0, "waking")
+    cloud.pool(COMPILE)["kubelet_args"] = {"evictionHard": "memory.available<25%"}
+    assert answer(kube, manifest)[:2] == (1, "no-pool")
+
+
 def test_used_quota_names_what_uses_it(kube, cloud):
     cloud.add_server("L40S-1-48G")
     code, reason, message = answer(kube, pod(L40S, ANY, limits=GPU))
@@ -187,7 +314,7 @@ def test_a_group_falls_back_unless_the_pod_fits_only_its_first_pool(kube, cloud,
     big = pod(None, ANY, name="big", nodeSelector=TRAINING, limits=GPU | {"memory": "150Gi"})
     code, reason, message = answer(kube, big, *stack)
     assert (code, reason, "fall back" in message) == (1, "out-of-stock", False)
-    assert f"fits only some pools of the group training. On {L40S}, it needs 150 GiB" in message
+    assert f"fits only some pools of the group training. {L40S}: it needs 150 GiB" in message
     pinned = answer(kube, pod(H100, ANY, name="pinned", limits=GPU), *stack)[2]
     assert "select group.kapsule-pools/training=true" in pinned
 
@@ -233,9 +360,8 @@ def test_a_volume_in_another_zone(kube):
 
 def test_what_only_the_scheduler_or_the_kubelet_knows_is_passed_on(kube, cloud):
     wake(cloud, L40S)
-    port = [{"name": "main", "image": "none", "ports": [{"containerPort": 80, "hostPort": 80}]}]
-    first = kube.schedule(pod(L40S, ANY, name="first", containers=port))
-    code, reason, message = answer(kube, pod(L40S, ANY, containers=port))
+    first = kube.schedule(pod(L40S, ANY, name="first", containers=PORT))
+    code, reason, message = answer(kube, pod(L40S, ANY, containers=PORT))
     assert (code, reason, "free ports" in message) == (1, "scheduler", True)
 
     status = {"name": "main", "image": "none", "imageID": "", "ready": False, "restartCount": 0}
@@ -245,9 +371,12 @@ def test_what_only_the_scheduler_or_the_kubelet_knows_is_passed_on(kube, cloud):
     assert [each["reason"] for each in why("first").json["pods"]] == ["container"]
 
 
-def test_a_pod_of_low_priority_wakes_nothing(kube):
+def test_a_pod_below_the_cutoff_wakes_nothing(kube, cloud):
     kube.apply({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "a"}, "value": -99})
     assert answer(kube, pod(L40S, ANY, priorityClassName="a"))[:2] == (1, "low-priority")
+    (cluster,) = cloud.clusters.values()
+    cluster["autoscaler_config"]["expendable_pods_priority_cutoff"] = 1
+    assert answer(kube, pod(L40S, ANY, name="plain"))[:2] == (1, "low-priority")
 
 
 def test_a_node_has_its_hours_its_cost_and_the_pods_that_hold_it(kube, cloud):
