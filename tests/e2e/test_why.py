@@ -247,7 +247,7 @@ def test_a_pod_that_needs_a_node_to_itself_wakes_one(kube, cloud):
     kube.schedule(first)
     assert answer(kube, second)[:2] == (0, "waking")
     cloud.pool(COMPILE)["max_size"] = 1
-    assert f"set pools.{COMPILE}.maxSize: 2" in answer(kube, second)[2]
+    assert "to give the pool its bounds back" in answer(kube, second)[2]
 
 
 PORT = [{"name": "main", "image": "none", "ports": [{"containerPort": 80, "hostPort": 80}]}]
@@ -313,8 +313,11 @@ def test_a_group_falls_back_unless_the_pod_fits_only_its_first_pool(kube, cloud,
     assert re.match(f"It will wake pool {L40S}.* {H100}: H100-1-80G is out of stock", message)
     big = pod(None, ANY, name="big", nodeSelector=TRAINING, limits=GPU | {"memory": "150Gi"})
     code, reason, message = answer(kube, big, *stack)
-    assert (code, reason, "fall back" in message) == (1, "out-of-stock", False)
-    assert f"fits only some pools of the group training. {L40S}: it needs 150 GiB" in message
+    assert (code, reason, "to fall back" in message) == (1, "out-of-stock", False)
+    assert (
+        f"fits only some pools of the group training. It cannot fall back on {L40S}. {L40S}: it needs 150 GiB"
+        in message
+    )
     pinned = answer(kube, pod(H100, ANY, name="pinned", limits=GPU), *stack)[2]
     assert "select group.kapsule-pools/training=true" in pinned
 
