@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from capacity.candidates import Attempt
-from capacity.room import Room, most_pods
-from capacity.selectors import required
-
 from capacity.availability import Kind, Supply
+from capacity.candidates import Attempt
 from capacity.fallback import suggest_group
 from capacity.nearest import nearest, unfit_members
 from capacity.nodes import NodeTemplate
 from capacity.placement import rules_out, why_not
 from capacity.pods import HOSTNAME, Pod
+from capacity.room import Room, most_pods
 from capacity.scaleway.names import quota_name
 from capacity.scheduling import POOL_LABEL
+from capacity.selectors import required
 from capacity.text import counted, listed
 from policies.findings import Finding, Level
 from poolctl.why.attachments import Tie

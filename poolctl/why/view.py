@@ -9,10 +9,9 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, cast
 
-from capacity.candidates import CandidatePool
-
 from capacity.account import Account
 from capacity.availability import Kind, Obstacle, why_no_node
+from capacity.candidates import CandidatePool
 from capacity.groups import rank_pools, ranking_price
 from capacity.manifests.claims import CLAIM, CLASS, TEMPLATE, Claims
 from capacity.nodes import DEFAULT_PRIORITY_CUTOFF, NodeTemplate, Reserve, node_template
