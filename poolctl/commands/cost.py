@@ -1,6 +1,7 @@
 """`poolctl cost`: the idle and peak month of each pool, against the budget."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,15 +11,25 @@ import typer
 from capacity.errors import Unavailable
 from poolctl import options
 from poolctl.cost import report
-from poolctl.cost.estimate import costs_of, left_out, markdown
+from poolctl.cost.estimate import costs_of
 from poolctl.markup import Screen, markdown_text
 from poolctl.target import trusted_account
+from pools.checks.manifests import read_manifests
 from pools.spec.stack_file import StackFile
 
 
 def command(
     against: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Give the change from this stack file.")
+    ] = None,
+    manifests: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--manifests",
+            "-f",
+            metavar="PATH",
+            help="Also count these always-on pods: a file, a folder, or - for standard input.",
+        ),
     ] = None,
     stack: options.Stack = None,
     config: options.Config = None,
@@ -30,19 +41,25 @@ def command(
     """Show what each pool costs in an idle month and at peak, against the budget."""
     file = options.stack_file(stack, config)
     other = StackFile(against).spec if against else None
-    facts = trusted_account(account, file)
+    data = trusted_account(account, file)
+    pods, unread = read_manifests(file.spec, file.path.parent, manifests or ())
     if other:
-        facts.prefetch(partial(costs_of, other, facts))
-    costs, before = costs_of(file.spec, facts), costs_of(other, facts) if other else None
+        data.prefetch(partial(costs_of, other, data))
+    costs = costs_of(file.spec, data, pods)
+    costs = replace(costs, uncounted=[*costs.uncounted, *(each.explanation for each in unread)])
+    # The same pods count on both sides, so that the change is that of the pools.
+    before = costs_of(other, data, pods) if other else None
     if format == "json":
-        print(json.dumps(report.document(costs, before) | {"source": facts.source}, indent=2))
+        print(json.dumps(report.document(costs, before) | {"source": data.source}, indent=2))
     elif format == "markdown":
-        print(f"{markdown(costs, before)} Facts: {markdown_text(facts.source)}.")
+        print(f"{report.markdown(costs, before)} Account data: {markdown_text(data.source)}.")
     else:
         report.show(costs, before, screen := Screen())
-        screen.line((f"Facts: {facts.source}.", "dim"))
-    if left_out(costs, before):
+        screen.line((f"Account data: {data.source}.", "dim"))
+    if report.left_out(costs, before):
         raise Unavailable(
             "The totals leave out a pool that has no price. "
             "`poolctl check` says what is wrong with it."
         )
+    if manifests and costs.uncounted:
+        raise Unavailable("The idle month leaves out pods that could not be read or placed.")

@@ -14,7 +14,6 @@ from poolctl import options
 from poolctl.commands.why import Kubeconfig
 from poolctl.doctor import report
 from poolctl.doctor.diagnosis import diagnose
-from poolctl.doctor.edits import Advisor
 from poolctl.doctor.examination import Examination, examine
 from poolctl.doctor.fixer import Fixer
 from poolctl.doctor.plan import PoolFix, plan
@@ -51,7 +50,7 @@ def command(
     fixed: list[PoolFix] = []
     if planned:
         before = Screen(stderr=format == "json")
-        report.show_findings(exam, diagnose(exam, Advisor(exam)), before)
+        report.show_findings(exam, diagnose(exam), before)
         report.show_plan(exam, planned, before)
         if yes or _agrees():
             exam, fixed = _apply(exam, planned, target, kubeconfig)
@@ -60,8 +59,7 @@ def command(
             raise typer.Exit(1)
     elif fix:
         note("There is nothing that --fix can change.")
-    advisor = Advisor(exam)
-    findings, lasting = diagnose(exam, advisor), advisor.edits()
+    findings, lasting = diagnose(exam), list(report.lasting_edits(exam))
     if format == "json":
         if exam.unchecked:
             note(f"warning: {exam.unchecked}")

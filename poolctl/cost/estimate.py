@@ -1,32 +1,22 @@
 """What a stack's pools cost in a month, and how that differs from another stack's."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
+from typing import TYPE_CHECKING
 
 from capacity.account import Account
+from capacity.errors import Unavailable
 from capacity.pools import Pool
-from capacity.pricing import (
-    HOURS_A_MONTH,
-    LIST_PRICES_OF,
-    cents,
-    disks_monthly,
-    euros,
-    hourly,
-    ips_monthly,
-    monthly,
-)
+from capacity.pricing import cents, disks_monthly, euros, hourly, idle_size, ips_monthly, monthly
+from capacity.text import listed
 from policies.settings.guardrails import Budget
-from poolctl.markup import markdown_table, markdown_text
 from pools.spec import StackSpec
 
-COVERS = (
-    f"Prices are before tax, at {HOURS_A_MONTH} hours a month. Idle is every pool at its minimum, "
-    "and peak at its maximum. The total and the budget cover the instances alone, at catalog "
-    f"prices. Root disks and nodes' public IPs are at the list prices of {LIST_PRICES_OF}. Other "
-    "volumes, gateways, load balancers and a dedicated control plane are extra."
-)
+if TYPE_CHECKING:
+    from capacity.manifests.objects import Manifest
+    from policies.model.pods.always_on import IdleNodes
 
 
 @dataclass(frozen=True)
@@ -39,6 +29,8 @@ class PoolCost:
     hourly: Decimal
     idle: Decimal
     peak: Decimal
+    idle_nodes: Decimal  # on average
+    always_on: Sequence[str]  # the workloads that keep it above its minimum
 
     @property
     def nodes(self) -> str:
@@ -84,6 +76,7 @@ class Costs:
     unpriced: list[str]  # a sentence on each pool that the totals leave out
     extras: list[Extra]
     keeps_nodes: bool  # scale-down is off
+    uncounted: Sequence[str] = ()  # why some always-on pods are not in the idle month
 
     @property
     def idle(self) -> Decimal:
@@ -103,20 +96,26 @@ class Costs:
 
     @property
     def warnings(self) -> list[str]:
-        if not self.keeps_nodes or self.idle == self.peak:
-            return []
-        return [
-            "autoscaler.disableScaleDown keeps every node that was woken. Once each pool has been "
-            f"at its maximum, an idle month costs as much as the peak: {euros(self.peak)}."
+        lines = [
+            f"Pool {pool.name} stays up for {listed(pool.always_on)}, "
+            f"so its idle month costs {euros(pool.idle)}."
+            for pool in self.pools
+            if pool.always_on
         ]
+        if self.keeps_nodes and self.idle != self.peak:
+            lines.append(
+                "autoscaler.disableScaleDown keeps every node that was woken. Once each pool has "
+                f"been at its maximum, an idle month costs as much as the peak: {euros(self.peak)}."
+            )
+        return [*lines, *self.uncounted]
 
     @property
     def budget_uses(self) -> list[BudgetUse]:
-        dearest = max((pool.hourly for pool in self.pools), default=Decimal())
+        highest = max((pool.hourly for pool in self.pools), default=Decimal())
         limits = (
             ("Idle month", "idleMonthly", self.idle, self.budget.idle_monthly),
             ("Peak month", "peakMonthly", self.peak, self.budget.peak_monthly),
-            ("Dearest node, an hour", "nodeHourly", dearest, self.budget.node_hourly),
+            ("Most for a node's hour", "nodeHourly", highest, self.budget.node_hourly),
         )
         return [
             BudgetUse(title, key, amount, Decimal(str(limit)))
@@ -150,42 +149,64 @@ class PoolChange:
             ("", old.type, new.type),
             ("", old.zone, new.zone),
             ("nodes ", old.nodes, new.nodes),
+            ("idle nodes ", *(f"{float(each.idle_nodes):.3g}" for each in (old, new)))
+            if old.min_nodes == new.min_nodes
+            else ("", "", ""),
         )
         return ", ".join(f"{noun}{was} to {now}" for noun, was, now in pairs if was != now)
 
 
-def costs_of(stack: StackSpec, account: Account) -> Costs:
+def costs_of(stack: StackSpec, account: Account, manifests: Sequence["Manifest"] = ()) -> Costs:
     """Raises `Unavailable` when the catalog cannot be read."""
     declared = stack.node_pools
     account.prefetch(*(partial(account.catalog, zone) for zone in {pool.zone for pool in declared}))
-    pools, unpriced = [], []
+    kept, uncounted = {}, []
+    try:
+        kept = _kept_up(stack, account, manifests) if manifests else {}
+    except Unavailable as error:
+        uncounted.append(f"The idle month leaves out always-on pods. {error}")
+    pools, unpriced, sizes = [], [], {}
     for pool in declared:
+        nodes, workloads = kept.get(pool.name, (0, []))
+        sizes[pool] = size = idle_size(pool, nodes)
         type = account.catalog(pool.zone).get(pool.type)
         if type and type.hourly_price:
-            sizes = pool.min_nodes, pool.max_nodes
-            months = (monthly(type, size) for size in sizes)
-            pools.append(PoolCost(pool.name, pool.type, pool.zone, *sizes, hourly(type), *months))
+            prices = hourly(type), monthly(type, size), monthly(type, pool.max_nodes)
+            bounds = pool.min_nodes, pool.max_nodes
+            pools.append(
+                PoolCost(pool.name, pool.type, pool.zone, *bounds, *prices, size, workloads)
+            )
         else:
             unpriced.append(
                 f"Pool {pool.name} is left out: "
                 f"the catalog of {pool.zone} has no price for {pool.type}."
             )
     extras = [
-        _extra("Root disks", "rootDisks", disks_monthly, declared),
-        _extra("Public IPs", "publicIps", ips_monthly, declared),
+        _extra("Root disks", "rootDisks", disks_monthly, sizes),
+        _extra("Public IPs", "publicIps", ips_monthly, sizes),
     ]
-    return Costs(
-        pools,
-        stack.guardrails.budget,
-        unpriced,
-        extras,
-        stack.cluster.autoscaler.disable_scale_down,
-    )
+    keeps_nodes = stack.cluster.autoscaler.disable_scale_down
+    return Costs(pools, stack.guardrails.budget, unpriced, extras, keeps_nodes, uncounted)
 
 
-def _extra(title: str, key: str, month: Callable[[Pool, int], Decimal], pools: list[Pool]) -> Extra:
-    idle = sum((month(pool, pool.min_nodes) for pool in pools), Decimal())
-    peak = sum((month(pool, pool.max_nodes) for pool in pools), Decimal())
+def _kept_up(
+    stack: StackSpec, account: Account, manifests: Sequence["Manifest"]
+) -> dict[str, "IdleNodes"]:
+    # Only a stack with manifests needs the model of pods.
+    from policies.model.context import Context
+    from policies.model.pods.always_on import idle_nodes
+    from pools.checks.preflight import plan_of
+
+    plan = plan_of(stack)
+    plan = replace(plan, manifests={plan.clusters[0]: list(manifests)})
+    return idle_nodes(Context(plan, account, stack.guardrails, account.taken_at.date()))
+
+
+def _extra(
+    title: str, key: str, month: Callable[[Pool, Decimal], Decimal], idle_sizes: dict[Pool, Decimal]
+) -> Extra:
+    idle = sum((month(pool, size) for pool, size in idle_sizes.items()), Decimal())
+    peak = sum((month(pool, Decimal(pool.max_nodes)) for pool in idle_sizes), Decimal())
     return Extra(title, key, cents(idle), cents(peak))
 
 
@@ -207,73 +228,7 @@ def extra_changes(before: Costs, after: Costs) -> list[Extra]:
     ]
 
 
-HEADER = ("Pool", "Type", ">Nodes", ">EUR/h", ">Idle EUR", ">Peak EUR")
-CHANGE_HEADER = ("Pool", "Change", ">Idle EUR", ">Peak EUR")
-
-
-def rows(costs: Costs) -> list[tuple[str, ...]]:
-    return [
-        *(
-            (
-                pool.name,
-                pool.type,
-                pool.nodes,
-                f"{pool.hourly:.4f}",
-                f"{cents(pool.idle):,}",
-                f"{cents(pool.peak):,}",
-            )
-            for pool in costs.pools
-        ),
-        ("Total", "", "", "", f"{costs.idle:,}", f"{costs.peak:,}"),
-        *(
-            (each.title, "", "", "", f"{each.idle:,}", f"{each.peak:,}")
-            for each in [*costs.extras, costs.all_together]
-        ),
-    ]
-
-
-def change_rows(before: Costs, after: Costs) -> list[tuple[str, ...]]:
-    return [
-        *(
-            (change.name, change.what, _signed(change.idle), _signed(change.peak))
-            for change in changes(before, after)
-        ),
-        ("Total", "", _signed(after.idle - before.idle), _signed(after.peak - before.peak)),
-        *(
-            (each.title, "", _signed(each.idle), _signed(each.peak))
-            for each in extra_changes(before, after)
-        ),
-    ]
-
-
-def left_out(costs: Costs, before: Costs | None) -> list[str]:
-    return [
-        *costs.unpriced,
-        *(f"Before: {reason}" for reason in (before.unpriced if before else [])),
-    ]
-
-
 def markdown(costs: Costs, before: Costs | None = None) -> str:
-    """It has no heading, so that it fits under any."""
-    blocks = [markdown_table(HEADER, rows(costs))]
-    if costs.budget_uses:
-        blocks.append(
-            "\n".join(
-                f"- {each.title}: {f'**{each}**' if each.is_over else each}"
-                for each in costs.budget_uses
-            )
-        )
-    if before:
-        changed = changes(before, costs) or extra_changes(before, costs)
-        blocks.append(
-            markdown_table(CHANGE_HEADER, change_rows(before, costs))
-            if changed
-            else "No change in cost."
-        )
-    return "\n\n".join(
-        [*blocks, *map(markdown_text, [*left_out(costs, before), *costs.warnings]), COVERS]
-    )
+    from poolctl.cost import report
 
-
-def _signed(amount: Decimal) -> str:
-    return f"{cents(amount):+,}" if cents(amount) else "0.00"
+    return report.markdown(costs, before)

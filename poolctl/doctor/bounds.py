@@ -7,7 +7,6 @@ from capacity.pool_state import PoolState
 from capacity.scaleway.names import quota_name
 from capacity.text import counted
 from policies.findings import Finding
-from poolctl.doctor.edits import Advisor
 from poolctl.doctor.examination import Examination
 from poolctl.doctor.plan import gets_stuck, refusal, shortage, why_not_restored
 from poolctl.why.pools import RUN_FIX
@@ -16,13 +15,13 @@ APPLY = "run `pulumi refresh`, then `pulumi up`"
 PENDING = "Pods that select this pool stay Pending."
 
 
-def check_bounds(exam: Examination, state: PoolState, advisor: Advisor) -> Iterator[Finding]:
+def check_bounds(exam: Examination, state: PoolState) -> Iterator[Finding]:
     if state.pool.status == "deleting":
         return
-    yield from _over_quota(exam, state, advisor)
+    yield from _over_quota(exam, state)
     yield from _below_minimum(exam, state)
     if exam.is_lowered(state):
-        yield from _lowered(exam, state, advisor)
+        yield from _lowered(exam, state)
     elif state.pool.is_parked:
         yield _left_parked(exam, state)
 
@@ -38,7 +37,11 @@ def ask_for_quota(exam: Examination, state: PoolState, *, as_declared: bool = Fa
     return f"ask Scaleway to raise {quota_name(pool.node_type)} in {pool.zone} to {total}"
 
 
-def _over_quota(exam: Examination, state: PoolState, advisor: Advisor) -> Iterator[Finding]:
+def _edits(exam: Examination, state: PoolState) -> list[str]:
+    return [edit.words for edit in exam.advisor.quota_edits(state)]
+
+
+def _over_quota(exam: Examination, state: PoolState) -> Iterator[Finding]:
     pool, quota = state.pool, exam.supply(state).quota
     if quota is None or pool.is_parked or state.never_ran:
         return
@@ -74,7 +77,7 @@ def _over_quota(exam: Examination, state: PoolState, advisor: Advisor) -> Iterat
     elif exam.demand(state, as_declared=True).total <= quota:
         yield replace(finding.noting("The stack file stays within the quota."), fixes=APPLY)
     else:
-        yield replace(finding, fixes=[*advisor.fixes(state), *finding.fixes])
+        yield replace(finding, fixes=[*_edits(exam, state), *finding.fixes])
 
 
 def _below_minimum(exam: Examination, state: PoolState) -> Iterator[Finding]:
@@ -92,15 +95,15 @@ def _below_minimum(exam: Examination, state: PoolState) -> Iterator[Finding]:
         )
 
 
-def _lowered(exam: Examination, state: PoolState, advisor: Advisor) -> Iterator[Finding]:
+def _lowered(exam: Examination, state: PoolState) -> Iterator[Finding]:
     pool = state.pool
     if not (obstacle := why_not_restored(exam, state)):
         reason, fix = refusal(exam, state) or ("", RUN_FIX)
         detail, fixes = ["Stock and quota allow the stack file's bounds.", reason], [fix]
-    elif advisor.outgrows_its_quota(state):
+    elif exam.outgrows_its_quota(state):
         detail = [f"It cannot come back yet: {obstacle}."]
         ask = ask_for_quota(exam, state, as_declared=True)
-        fixes = [*advisor.fixes(state), f"{ask}, then {RUN_FIX}"]
+        fixes = [*_edits(exam, state), f"{ask}, then {RUN_FIX}"]
     else:
         detail = [f"It cannot come back yet: {obstacle}."]
         fixes = [f"{RUN_FIX} once that is over"]

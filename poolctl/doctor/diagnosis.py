@@ -10,7 +10,6 @@ from policies.findings import Finding
 from policies.model.differences import Difference, compare, from_api, from_spec, pool_differences
 from policies.model.fields import CLUSTER_FIELDS, Effect
 from poolctl.doctor.bounds import APPLY, PENDING, ask_for_quota, check_bounds, for_the_fixer
-from poolctl.doctor.edits import Advisor
 from poolctl.doctor.examination import Examination
 from poolctl.why.report import named
 from pools.spec import StackSpec
@@ -20,13 +19,13 @@ UNLOCK = "look for an unpaid invoice or an abuse report in the Scaleway console,
 PARKING_KEYS = ("autoscaling", "size", "minSize", "maxSize")
 
 
-def diagnose(exam: Examination, advisor: Advisor) -> list[Finding]:
+def diagnose(exam: Examination) -> list[Finding]:
     """Problems first."""
     findings = list(_cluster(exam))
     for state in exam.states:
         for check in (_failed_nodes, _overdue_nodes, _status, _unlisted_nodes, _old_version):
             findings += check(exam, state)
-        findings += check_bounds(exam, state, advisor)
+        findings += check_bounds(exam, state)
     findings += _waiting_pods(exam)
     if exam.stack:
         lowered = {finding.pool for finding in findings if finding.rule in ("parked", "held")}

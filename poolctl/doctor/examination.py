@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from capacity.account import Account
 from capacity.availability import Demand, Supply
@@ -11,10 +11,12 @@ from capacity.errors import Unavailable
 from capacity.pool_state import PoolState
 from capacity.pools import Pool
 from capacity.scaleway.records import LiveCluster
-from policies.findings import Finding
 from poolctl.target import Target
 from poolctl.why.report import Report, read_states, read_view
 from pools.spec import PoolSpec, StackSpec
+
+if TYPE_CHECKING:
+    from poolctl.doctor.advisor import Advisor
 
 Cause = Literal["quota", "stock", "unknown"]
 
@@ -82,19 +84,18 @@ class Examination:
             return "quota"
         return "stock" if supply.stock in ("shortage", None) else "unknown"
 
-    def blocks_of(self, stack: StackSpec) -> list[Finding]:
-        """What `poolctl check` would refuse in such a stack file."""
-        # A healthy cluster need not wait for the rules to load.
-        from pools.checks.preflight import check_stack
-
-        findings = check_stack(
-            stack, self.account, self.account.taken_at.date(), folder=self.folder
-        )
-        return [finding for finding in findings if finding.level == "block"]
+    def outgrows_its_quota(self, state: PoolState) -> bool:
+        """Servers outside the cluster come and go, and a waiver says that the risk is known."""
+        quota, demand = self.supply(state).quota, self.demand(state, as_declared=True)
+        if quota is None or (quota and self.is_waived("quota-headroom", state)):
+            return False
+        return demand.total - demand.outside > quota
 
     @cached_property
-    def blocks(self) -> list[Finding]:
-        return self.blocks_of(self.stack) if self.stack else []
+    def advisor(self) -> "Advisor":
+        from poolctl.doctor.advisor import Advisor  # A healthy cluster need not load the rules.
+
+        return Advisor(self)
 
     @cached_property
     def _declared_pools(self) -> dict[str, Pool]:

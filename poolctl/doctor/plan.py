@@ -148,7 +148,7 @@ def why_not_restored(exam: Examination, state: PoolState) -> str | None:
     if lack := shortage(exam, state):
         return lack
     # The file may hold an edit that `up` has refused.
-    if any(each.rule == "budget" and each.pool in (None, state.pool.name) for each in exam.blocks):
+    if exam.advisor.over_budget & {None, state.pool.name}:
         return "the stack file is over its budget (see `poolctl check`)"
     return None
 

@@ -1,20 +1,50 @@
-"""A diagnosis, a plan and an edit, for people and as JSON."""
+"""A diagnosis, a plan and the edits to the stack file, for people and as JSON."""
 
-from dataclasses import asdict
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import yaml
+
+from capacity.scaleway.tags import LABEL_NAME
 from capacity.text import counted
 from policies import report
 from policies.findings import Finding
-from poolctl.doctor.edits import Edit, as_yaml
+from policies.settings.sections import NAMESPACE
 from poolctl.doctor.examination import Examination
 from poolctl.doctor.plan import PoolFix
 from poolctl.markup import Screen
+from pools.spec.kinds import burst_kind_for
 
 ELSEWHERE = (
     "If another tool declares these pools, make the same change there, or it will undo this one."
 )
+
+
+@dataclass(frozen=True)
+class Edit:
+    pool: str
+    entry: dict[str, Any]  # all of it, to take the place of the pool's present one
+    notes: list[str] = field(default_factory=list)
+
+
+def lasting_edits(exam: Examination) -> Iterator[Edit]:
+    """For pools that their quota cannot cover. A stock-out passes, and needs none."""
+    for state in exam.states if exam.stack else ():
+        live, declared = state.pool, exam.declared(state)
+        if live.status == "deleting":
+            continue
+        if not declared and live.is_parked and re.fullmatch(LABEL_NAME, live.name):
+            kind = burst_kind_for(live.node_type)
+            why = f"{live.name} is not in the stack file, so `pulumi up` never wakes it."
+            dropped = {"kind": kind, "type": live.node_type, "enabled": False}
+            yield Edit(live.name, dropped, [f"{why} The entry records it as dropped."])
+        elif declared and exam.is_lowered(state) and exam.outgrows_its_quota(state):
+            entry = declared.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            for edit in exam.advisor.quota_edits(state)[:1]:
+                yield Edit(live.name, entry | edit.changes)
 
 
 def show_findings(exam: Examination, findings: list[Finding], screen: Screen) -> None:
@@ -86,3 +116,28 @@ def _entry(finding: Finding) -> dict[str, object]:
         "cause": finding.cause,
         **report.document(finding),
     }
+
+
+def as_yaml(changes: list[Edit]) -> str:
+    """One line for each pool."""
+    entries = (
+        yaml.dump(
+            {edit.pool: edit.entry},
+            Dumper=_Dumper,
+            default_flow_style=True,
+            sort_keys=False,
+            width=10**9,
+        )
+        for edit in changes
+    )
+    return "\n".join(
+        ["config:", f"  {NAMESPACE}:pools:", *(f"    {entry.strip()[1:-1]}" for entry in entries)]
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, str) and not data[:1].isalpha():
+            # Pulumi reads 1e3 as a number, and PyYAML does not.
+            return self.represent_scalar("tag:yaml.org,2002:str", data, '"')
+        return super().represent_data(data)

@@ -2,6 +2,10 @@ import re
 import subprocess
 import sys
 
+import pytest
+import yaml
+
+from tests.e2e.kube import pod, wrapped
 from tests.poolctl.operating import COMPILE, H100, ROOT, poolctl, write_stack
 
 PRODUCTION = ROOT / "Pulumi.production.yaml"
@@ -79,3 +83,42 @@ def test_without_scale_down_the_idle_month_can_reach_the_peak(api, tmp_path):
     assert (result["idleMonthly"], len(result["warnings"])) == (93.82, 1)
     assert "an idle month costs as much as the peak: 6,947.95 EUR" in poolctl("cost", "--config", stack).out
     assert poolctl("cost", "--format", "json").json["warnings"] == []
+
+
+def workload(folder, kind, pool=H100, limits=None, **spec):
+    manifest = wrapped(kind, pod(pool, {"operator": "Exists"}, name="llm", limits=limits or {"nvidia.com/gpu": 1}))
+    (folder / "llm.yaml").write_text(yaml.safe_dump(manifest | {"spec": manifest["spec"] | spec}))
+    return folder / "llm.yaml"
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "idle"),
+    [
+        ("Deployment", {}, 2186.37),
+        ("StatefulSet", {"replicas": 5}, 2186.37),  # The pool has one node at most.
+        ("Deployment", {"pool": COMPILE, "limits": {"cpu": 12}, "replicas": 3}, 1336.57),
+        ("Deployment", {"pool": "platform", "limits": {"cpu": 1}}, 93.82),
+        ("Deployment", {"replicas": 0}, 93.82),
+        ("Job", {}, 93.82),
+    ],
+)
+def test_pods_that_never_end_count_in_the_idle_month(api, tmp_path, kind, options, idle):
+    file = workload(tmp_path, kind, **options)
+    given = poolctl("cost", "--format=json", "-f", file).json
+    assert (given["idleMonthly"], given["peakMonthly"]) == (idle, 6947.95)
+    assert (f"{kind} default/llm" in str(given["warnings"]), given["budget"]["idleMonthly"]["over"]) == (
+        idle > 150,
+    ) * 2
+    assert (given["rootDisks"]["idleMonthly"] > 28.47) == (idle > 150)
+
+    stack = write_stack(tmp_path, guardrails={"manifests": [file.name]})
+    guarded = poolctl("cost", "--format=json", "--config", stack, "--against", PRODUCTION).json
+    assert (guarded["idleMonthly"], guarded["change"]["idleMonthly"]) == (idle, 0)
+    findings = poolctl("check", "--format=json", "--config", stack).json["findings"]
+    assert any(f"{idle:,}" in each["message"] for each in findings if each["rule"] == "budget") == (idle > 150)
+
+
+def test_manifests_that_cannot_be_read_are_not_taken_for_free(api, tmp_path):
+    assert poolctl("cost", "-f", tmp_path / "absent.yaml").code == 2
+    result = poolctl("cost", "--config", write_stack(tmp_path, guardrails={"manifests": ["absent.yaml"]}))
+    assert (result.code, "absent.yaml" in result.out) == (0, True)

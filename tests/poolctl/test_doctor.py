@@ -91,9 +91,9 @@ def test_quota_that_has_dropped(api, cloud, tmp_path):
     code, found = examine()
     assert code == 1
     assert {key: each["fixes"][0] for key, each in found.items()} == {
-        ("problem", "quota", COMPILE): "Set its maxSize to 2",
+        ("problem", "quota", COMPILE): f"set pools.{COMPILE}.maxSize: 2",
         ("problem", "quota", H100): "run `poolctl doctor --fix`",
-        ("warn", "quota", L40S): "Drop it (enabled: false)",
+        ("warn", "quota", L40S): f"set pools.{L40S}.enabled: false",
         ("warn", "quota", "platform"): "ask Scaleway to raise cp_servers_type_DEV1_L in fr-par-2 to 3",
     }
     waiver = {"rule": "quota-headroom", "pool": COMPILE, "reason": "asked for more", "until": "2999-01-01"}

@@ -8,9 +8,9 @@ import pytest
 from capacity.live import LiveAccount
 from capacity.scaleway.names import type_name
 from poolctl.doctor import fixer
-from poolctl.doctor.edits import Edit, as_yaml
 from poolctl.doctor.examination import examine
 from poolctl.doctor.plan import plan
+from poolctl.doctor.report import Edit, as_yaml
 from poolctl.sandbox.cloud import Cloud, Reply
 from poolctl.target import Target
 from pools.spec.stack_file import load_yaml
