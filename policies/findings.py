@@ -8,6 +8,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from capacity.errors import Unavailable
 
 MAX_SUMMARY = 120
+MAX_LINE = 2000  # A line may quote a value, which can have any length.
 CUT = "[...]"
 
 # The gravest first. Rules give "block", "unchecked", "warn" and "waived", and `doctor` "problem" and
@@ -54,7 +55,7 @@ class Finding:
     def __post_init__(self) -> None:
         summary, detail = self.summary, _lines(self.detail)
         if len(summary) > MAX_SUMMARY:  # Users' names can have any length.
-            summary, detail = summary[: MAX_SUMMARY - len(CUT)] + CUT, (summary, *detail)
+            summary, detail = _cut(summary, MAX_SUMMARY), _lines([summary, *detail])
         vars(self).update(summary=summary, detail=detail, fixes=_lines(self.fixes))
 
     @property
@@ -78,7 +79,12 @@ class Finding:
 
 def _lines(lines: Sequence[str]) -> tuple[str, ...]:
     """One line may be given as it is. Empty lines and repeats are dropped."""
-    return tuple(dict.fromkeys(filter(None, [lines] if isinstance(lines, str) else lines)))
+    given = [lines] if isinstance(lines, str) else lines
+    return tuple(dict.fromkeys(_cut(line, MAX_LINE) for line in given if line))
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - len(CUT)] + CUT
 
 
 def unavailable(error: Unavailable | str) -> Finding:

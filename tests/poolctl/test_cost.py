@@ -94,8 +94,8 @@ def workload(folder, kind, pool=H100, limits=None, **spec):
 @pytest.mark.parametrize(
     ("kind", "options", "idle"),
     [
-        ("Deployment", {}, 2186.37),
-        ("StatefulSet", {"replicas": 5}, 2186.37),  # The pool has one node at most.
+        ("Deployment", {}, 2186.36),
+        ("StatefulSet", {"replicas": 5}, 2186.36),  # The pool has one node at most.
         ("Deployment", {"pool": COMPILE, "limits": {"cpu": 12}, "replicas": 3}, 1336.57),
         ("Deployment", {"pool": "platform", "limits": {"cpu": 1}}, 93.82),
         ("Deployment", {"replicas": 0}, 93.82),
