@@ -21,6 +21,13 @@ _DECIMAL = re.compile(r"[-+]?(\.[0-9]++|[0-9]++(\.[0-9]*+)?)([eE][-+]?[0-9]++)?"
 # At the start of a line. libyaml's time for these grows with the square of the file's size.
 _TAG_DIRECTIVE = re.compile(r"%TAG(?<![^\r\n\x85\u2028\u2029]%TAG)[ \t]")
 _NOT_TEXT = ("it has a control character, or is in another encoding", "Save it as UTF-8 text.")
+# Common causes, which the parser's own words do not name.
+_HINTS = {
+    rb"(?m)^```": "Remove the ``` lines, which belong to Markdown.",
+    rb"(?m)^ *//": "Remove the // comment: YAML's comments start with #, and JSON has none.",
+    b"\t": "There is a tab on or just above that line: use plain spaces.",
+    b"\xc2\xa0": "There is a no-break space on or just above that line: use plain spaces.",
+}
 
 T = TypeVar("T")
 
@@ -36,17 +43,13 @@ class ParseError(Exception):
 
     def nearby(self, content: bytes) -> bytes:
         """Its line, and the two above it."""
-        return b"".join(content.split(b"\n", self.line)[max(self.line - 3, 0) : self.line])
+        return b"\n".join(content.split(b"\n", self.line)[max(self.line - 3, 0) : self.line])
 
     def explained(self, content: bytes) -> str:
-        """The problem and its fix. Some causes cannot be seen in an editor."""
+        """The problem and its fix."""
         nearby = self.nearby(content)
-        unseen = (
-            f"There is a {name} on or just above that line: use plain spaces."
-            for character, name in ((b"\t", "tab"), (b"\xc2\xa0", "no-break space"))
-            if character in nearby
-        )
-        return f"{self}. {self.fix or next(unseen, 'Fix the file there.')}"
+        causes = (hint for mark, hint in _HINTS.items() if re.search(mark, nearby))
+        return f"{self}. {self.fix or next(causes, 'Fix the file there.')}"
 
 
 class YamlSize(NamedTuple):

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from capacity.values import entries, items
@@ -33,6 +34,8 @@ MAX_TOML = 1_000_000
 SPLIT_IT = "Split it into files."
 
 _WORDS = spellings({"~ null": None, "y yes on true": True, "n no off false": False})
+# Manifests repeat a few words, which then share their memory too.
+_unquoted = lru_cache(4096)(partial(unquoted, words=_WORDS))
 _TYPED = {TAG + name for name in ("int", "float", "bool", "null")}  # Other tags leave it as text.
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|([][{}\n])')
 _LONG_TOML_KEY = re.compile(r"""(\.[ \t]*+([\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')[ \t]*+){32}""")
@@ -70,7 +73,7 @@ class _KubectlBuilder(YamlBuilder[Any]):
 
     def scalar(self, event: Any) -> Any:
         is_typed = event.tag in _TYPED if event.tag else event.implicit[0]
-        return unquoted(event.value, _WORDS) if is_typed else event.value
+        return _unquoted(event.value) if is_typed else event.value
 
     def add(self, members: dict[str, Any], event: Any, key: Any, value: Any) -> None:
         if key == "<<" and is_merge_key(event):
@@ -120,7 +123,8 @@ def _json(text: str) -> list[Document]:
         maps.append(each)
         return each
 
-    decoder, end = json.JSONDecoder(object_hook=keep), 0
+    decoder = json.JSONDecoder(object_hook=keep, parse_float=_unquoted, parse_constant=str)
+    end = 0
     values: list[Any] = []
     with suppress(ValueError, RecursionError):
         while len(values) <= MAX_OBJECTS and (start := _NOT_SPACE.search(text, end)):

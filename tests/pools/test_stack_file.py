@@ -289,7 +289,7 @@ def test_only_the_mistakes_that_are_listed_cost_a_search(monkeypatch):
     with pytest.raises(UserError, match="has 999 mistakes") as raised:
         StackSpec.from_sections(sections)
     assert len(searches) == 25
-    assert str(raised.value).endswith("and 974 more. Mend these first.")
+    assert str(raised.value).endswith("and 974 more. Fix these first.")
     assert len(str(raised.value)) < 20_000
 
 

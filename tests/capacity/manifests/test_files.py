@@ -75,6 +75,10 @@ def test_yaml_is_read_as_kubectl_reads_it(text):
     assert repr([document.value for document in parse(f"--- {text}".encode())]) == repr([AS_KUBECTL_READS[text]])
 
 
+def test_json_has_the_numbers_of_yaml():
+    assert repr(next(parse(b"[2.0, 0.5, 1e999, NaN]")).value) == repr([2, 0.5, "1e999", "NaN"])
+
+
 def test_the_real_kubectl_reads_it_so():
     cases = "".join(f"- {text}\n" for text in AS_KUBECTL_READS)
     file = write("cases.yaml", f"apiVersion: example.com/v1\nkind: Cases\nmetadata: {{name: a}}\ncases:\n{cases}")
@@ -99,6 +103,8 @@ def test_the_real_kubectl_reads_it_so():
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 2000}]", "more than 64,000,000 characters"),
         (f"a: &a {{? {'x' * 100_000} : 1}}\nb: [{'*a, ' * 2000}]", "more than 64,000,000 characters"),
         ("a: *b", "no anchor"),
+        (f"```yaml\n{A}```\n", "line 1: .* belong to Markdown"),
+        ('// a pod\n{\n  "kind": "Pod"\n}', "Remove the // comment"),
         ("a: &a 1\n---\nb: *a", "line 3: an alias has no anchor"),
         ("# a\n%TAG !a! b\n---\n", "line 2: %TAG is not supported"),
         ("a: &a [*a]", "refers to the value that holds it"),
@@ -107,7 +113,7 @@ def test_the_real_kubectl_reads_it_so():
         ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "aliases nest more than 100"),
         ("a: {<<: 1}", "<< takes a map"),
     ],
-    ids=range(17),
+    ids=range(19),
 )
 def test_bad_input_names_the_file_and_the_cause(content, said):
     with pytest.raises(UserError, match=said) as error:
