@@ -3,9 +3,10 @@
 import json
 import re
 import subprocess
+from itertools import product
 
 import pytest
-from lightkube.resources.batch_v1 import Job
+from lightkube.resources.batch_v1 import CronJob, Job
 from lightkube.resources.core_v1 import Pod
 
 from capacity.scheduling import POOL_LABEL
@@ -44,8 +45,13 @@ class Rig:
     def reset(self):
         """The stack as `up` left it, with every type in stock, and an autoscaler that remembers nothing."""
         client = self.kube.manifests.client
-        client.deletecollection(Job)
-        until(lambda: client.deletecollection(Pod, grace_period=0) or not list(client.list(Pod)))
+
+        def is_empty():
+            for kind, namespace in product((CronJob, Job, Pod), ("default", "kube-system")):
+                client.deletecollection(kind, namespace=namespace, grace_period=0)
+            return not list(client.list(Pod, namespace="*"))
+
+        until(is_empty)
         with self.cloud.writing():
             self.box.autoscaler.restart()
             # Before 1.35 it ignores claims by default, and so wakes a pool for one by accident.
@@ -79,8 +85,8 @@ class Rig:
     def log(self):
         return self.box.autoscaler.log.read_text()
 
-    def until(self, answer):
-        return until(answer, PATIENCE)
+    def until(self, answer, seconds=PATIENCE):
+        return until(answer, seconds)
 
     def let_it_think(self, loops=10):
         """Wait for the autoscaler's loops and not for the clock. Each loop lists the pools once."""

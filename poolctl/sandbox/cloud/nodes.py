@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from decimal import Decimal
 
 from capacity.nodes import Amounts, NodeTemplate, Reserve, node_template
 from capacity.pools import Pool
@@ -36,6 +37,11 @@ def template(cloud: State, pool: Json) -> NodeTemplate:
         Pool.of_live(live), _instance_type(live.node_type, offer) if offer else None, Reserve()
     )
     labels = {**found.labels, "k8s.scaleway.com/kapsule": pool["cluster_id"]}
+    if not found.slices.is_known and found.whole_gpus:  # The sandbox reads no operator's settings.
+        whole = {GPU: Decimal(found.whole_gpus)}
+        found = replace(
+            found, capacity={**found.capacity, **whole}, allocatable={**found.allocatable, **whole}
+        )
     # Without the device plugin, a node offers its GPUs through DRA alone.
     absent = GPU if labels.get(DEVICE_PLUGIN_LABEL) == "false" else None
     capacity, allocatable = (

@@ -1,10 +1,12 @@
 """The calls that Kapsule serves to its cluster-autoscaler, and those that play the autoscaler or Scaleway by hand."""
 
 import math
+from decimal import Decimal
 
 from capacity.errors import UserError
 from capacity.nodes import Amounts
 from capacity.scaleway.names import type_name
+from capacity.scheduling import GPU
 from capacity.text import did_you_mean
 from poolctl.sandbox.cloud import kapsule, nodes
 from poolctl.sandbox.cloud.account import on_sale
@@ -38,12 +40,14 @@ def resize_pool(cloud: Cloud, request: Request, pool: Json) -> Json:
 def _with_template(cloud: Cloud, pool: Json) -> Json:
     """The pool with what the autoscaler knows of a node before one exists."""
     template = nodes.template(cloud, pool)
+    # It is unconfirmed that Scaleway's template counts slices, so this one has whole GPUs.
+    gpus = {GPU: Decimal(template.whole_gpus or 0)} if GPU in template.capacity else {}
     labels = {**template.labels, "kubernetes.io/hostname": f"template-{pool['id']}"}
     return pool | {
         "labels": {key: value for key, value in labels.items() if value is not None},
         "taints": {taint.key: f"{taint.value}:{taint.effect}" for taint in template.taints},
-        "capacity": _whole(template.capacity),
-        "allocatable": _whole(template.allocatable),
+        "capacity": _whole({**template.capacity, **gpus}),
+        "allocatable": _whole({**template.allocatable, **gpus}),
         "node_price_per_hour": on_sale(cloud, pool["zone"])
         .get(template.type, {})
         .get("hourly_price", 0),
