@@ -44,7 +44,7 @@ def prepare(
         "PULUMI_PYTHON_CMD": sys.executable,
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS": "true",
-        **(_real_plugins(folder) if real else _stand_in_plugins(folder)),
+        **(_real_plugins(folder) if real else _fake_plugins(folder)),
     }
 
 
@@ -58,7 +58,7 @@ def _real_plugins(folder: Path) -> dict[str, str]:
     return {"PULUMI_HOME": str(link.parent)}
 
 
-def _stand_in_plugins(folder: Path) -> dict[str, str]:
+def _fake_plugins(folder: Path) -> dict[str, str]:
     for executable, script in plugins.launchers().items():
         write(folder / "home/plugins" / executable, script, 0o700)
     return {

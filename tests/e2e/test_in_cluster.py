@@ -198,14 +198,14 @@ def test_the_documented_steps_work_while_the_api_server_is_unreachable(box):
     box.control_plane.stop()
     before, pools = inside(), set(box.cloud.pools)
     # The edit to `admission` would need the API server.
-    mended = edited(edited(STACK, EDITS), {"cluster": {"allowedIps": ["198.51.100.9"], "admission": "warn"}})
-    box.write_stack(mended)
+    fixed = edited(edited(STACK, EDITS), {"cluster": {"allowedIps": ["198.51.100.9"], "admission": "warn"}})
+    box.write_stack(fixed)
     succeeds(box.pulumi(*documented("up", "--target", "**:Acl::cluster"), packs=False))
     assert (allowed(), inside()) == (["198.51.100.9/32"], before)
 
     component = "urn:pulumi:production::kapsule-pools::kapsule-pools:index:InCluster::in-cluster"
     succeeds(box.pulumi(*documented("state", "delete", "--target-dependents", component), "--yes"))
-    box.write_stack(edited(mended, {"cluster": {"inCluster": False}}))
+    box.write_stack(edited(fixed, {"cluster": {"inCluster": False}}))
     succeeds(box.pulumi("up", "--skip-preview", packs=False))
     assert (inside(), set(box.cloud.pools)) == (set(), pools)
     assert [cluster["autoscaler_config"]["expander"] for cluster in box.cloud.clusters.values()] == ["least_waste"]

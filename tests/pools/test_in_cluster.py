@@ -18,7 +18,7 @@ from capacity.groups import ranking_price
 from capacity.live import LiveAccount
 from policies.settings.guardrails import Workload
 from policies.settings.validation import InvalidSettings
-from poolctl.sandbox.cloud.wire import Refusal
+from poolctl.sandbox.cloud.wire import HttpError
 from pools.checks.groups import group_warnings
 from pools.components.in_cluster import component, dra, expander
 from pools.components.in_cluster.manifests import address
@@ -195,7 +195,7 @@ def test_a_pool_that_is_being_imported_is_not_outside(api, cloud):
 def test_without_the_api_the_order_is_guessed_and_nothing_is_denied(api, cloud, warnings):
     owned = bring_up(cloud, production())
     assert len(denying(declared(owned, cluster={"admission": "deny"}))) == 3
-    api.intercept = lambda request: Refusal(403, "permissions_denied", "insufficient permissions").reply
+    api.intercept = lambda request: HttpError(403, "permissions_denied", "insufficient permissions").reply
     seen = declared(owned, cluster={"admission": "deny"})
     assert (order(seen), denying(seen)) == (CHEAPEST_FIRST, [])
     assert [warning.split(" for ")[0].split(".")[0] for warning in warnings] == [

@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from poolctl.sandbox.cloud import Cloud
-from poolctl.sandbox.copies import dump, stack_copy
 from poolctl.sandbox.imports import add_import_ids
+from poolctl.sandbox.workspace import dump, stack_copy
 
 CLUSTER = {"name": "ci", "zone": "fr-par-2", "version": "1.36"}
 POOLS = {"platform": {"kind": "platform"}, "new": {"kind": "l40s"}}

@@ -1,4 +1,4 @@
-"""A local stand-in for the parts of Scaleway's API that a Kapsule cluster needs."""
+"""A local simulation of the parts of Scaleway's API that a Kapsule cluster needs."""
 
 from poolctl.sandbox.cloud.server import Api, serve
 from poolctl.sandbox.cloud.store import Cloud

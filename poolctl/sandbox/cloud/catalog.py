@@ -1,4 +1,4 @@
-"""What is on offer: Instance types, Kubernetes versions and control planes."""
+"""What Scaleway offers: Instance types, Kubernetes versions and control planes."""
 
 import csv
 from datetime import UTC, date, datetime
@@ -29,7 +29,7 @@ def _server_type(row: dict[str, str]) -> Json:
     zones += [
         (newer, "", price) for zone, _, price in zones for newer in OPENED_SINCE.get(zone, ())
     ]
-    facts = InstanceType(
+    type = InstanceType(
         name=row["type"],
         cpus=int(row["vcpus"]),
         memory=int(row["ram_gib"]) * GIB,
@@ -39,20 +39,20 @@ def _server_type(row: dict[str, str]) -> Json:
         hourly_price=float(row["hourly_price"]),
         local_disk=int(row["local_disk_gb"]) * GB,
     )
-    return offer(facts) | {
+    return offer(type) | {
         "zones": [zone for zone, _, _ in zones],
         "in_zone": {zone: {"hourly_price": float(price)} for zone, _, price in zones if price},
     }
 
 
-def offer(facts: InstanceType) -> Json:
-    gpu = {"gpu_manufacturer": "NVIDIA", "gpu_name": facts.gpu_name, "gpu_memory": facts.gpu_memory}
-    return facts.model_dump(include={"arch", "hourly_price", "end_of_service"}) | {
-        "ncpus": facts.cpus,
-        "ram": facts.memory,
-        "gpu": facts.gpus,
-        "gpu_info": gpu if facts.gpu_name else None,
-        "volumes_constraint": {"min_size": 0, "max_size": facts.local_disk},
+def offer(type: InstanceType) -> Json:
+    gpu = {"gpu_manufacturer": "NVIDIA", "gpu_name": type.gpu_name, "gpu_memory": type.gpu_memory}
+    return type.model_dump(include={"arch", "hourly_price", "end_of_service"}) | {
+        "ncpus": type.cpus,
+        "ram": type.memory,
+        "gpu": type.gpus,
+        "gpu_info": gpu if type.gpu_name else None,
+        "volumes_constraint": {"min_size": 0, "max_size": type.local_disk},
     }
 
 

@@ -21,7 +21,7 @@ def check_cluster(cloud: Cloud, asked: Json, current: Json) -> None:
         check(
             asked["cni"] in _offered(cloud, version, "cnis"),
             "cni",
-            f"{asked['cni']} is not on offer",
+            f"{asked['cni']} is not available",
         )
     autoscaler = asked.get("autoscaler_config", {})
     level = autoscaler.get("log_level") or 0

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from copy import deepcopy
 
 from poolctl.sandbox.cloud.store import Cloud
-from poolctl.sandbox.cloud.wire import Json, Refusal, Reply, Request
+from poolctl.sandbox.cloud.wire import HttpError, Json, Reply, Request
 
 Handler = Callable[..., Json | Reply]
 
@@ -43,6 +43,6 @@ def answer(products: list[Routes], cloud: Cloud, request: Request) -> Reply:
                     ]
                     result = handler(cloud, request, *(found or [place]))
                 return deepcopy(result if isinstance(result, Reply) else Reply(200, result))
-    raise Refusal(
+    raise HttpError(
         404, "unknown_resource", f"the sandbox does not simulate {request.method} {request.path}"
     )

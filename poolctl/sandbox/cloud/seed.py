@@ -97,15 +97,15 @@ def from_account(cloud: State, path: Path) -> None:
 
     What was under way has settled.
     """
-    facts = Snapshot.read(path).facts
-    cloud.quota = {kind: limits for kind, limits in facts.quotas.items() if limits}
+    data = Snapshot.read(path).facts
+    cloud.quota = {kind: limits for kind, limits in data.quotas.items() if limits}
     cloud.versions = {
         version.name: version.model_dump(mode="json", exclude_none=True)
-        for version in facts.versions
+        for version in data.versions
     }
     cloud.catalog = {}
-    copied = {found.cluster.id for found in facts.clusters}
-    for zone, local in facts.zones.items():
+    copied = {found.cluster.id for found in data.clusters}
+    for zone, local in data.zones.items():
         for kind in local.catalog:
             entry = cloud.catalog.setdefault(kind.name, offer(kind) | {"zones": [], "in_zone": {}})
             entry["zones"].append(zone)
@@ -120,7 +120,7 @@ def from_account(cloud: State, path: Path) -> None:
                 cloud.add_server(
                     server.type, zone, tags=[f"{tag}={key}" for tag, key in owners.items() if key]
                 )
-    for found in facts.clusters:
+    for found in data.clusters:
         _copy_network(cloud, found)
         _copy_cluster(cloud, found)
 

@@ -12,7 +12,7 @@ from capacity.errors import UserError
 from poolctl.sandbox.cloud import account, kapsule, network, scaling, wire
 from poolctl.sandbox.cloud.routing import answer
 from poolctl.sandbox.cloud.store import Cloud
-from poolctl.sandbox.cloud.wire import Refusal, Reply, Request, check
+from poolctl.sandbox.cloud.wire import HttpError, Reply, Request, check
 
 
 @dataclass
@@ -49,21 +49,21 @@ class Api:
         try:
             if token != wire.SECRET_KEY and request.path != "/metadata":
                 cause = {"method": "api_key", "reason": "not_found"}
-                raise Refusal(401, "denied_authentication", "authentication is denied", **cause)
+                raise HttpError(401, "denied_authentication", "authentication is denied", **cause)
             check(isinstance(body, dict), "body", "must be a JSON object")
             return answer(
                 [account.route, kapsule.route, network.route, scaling.route], self.cloud, request
             )
-        except Refusal as refusal:
+        except HttpError as refusal:
             return refusal.reply
         except UserError as error:
-            return Refusal(400, "invalid_request_error", str(error)).reply
+            return HttpError(400, "invalid_request_error", str(error)).reply
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             # A value of the wrong form.
-            return Refusal(400, "invalid_request_error", f"{type(error).__name__}: {error}").reply
+            return HttpError(400, "invalid_request_error", f"{type(error).__name__}: {error}").reply
 
 
-class _Server(ThreadingHTTPServer):
+class _HttpServer(ThreadingHTTPServer):
     request_queue_size = 512
     api: Api
 
@@ -71,7 +71,7 @@ class _Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: _HttpServer
 
     def handle(self) -> None:
         with suppress(ConnectionError):  # a client may give up or be killed
@@ -105,7 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serve(cloud: Cloud) -> Iterator[Api]:
-    with _Server(("127.0.0.1", 0), _Handler) as server:
+    with _HttpServer(("127.0.0.1", 0), _Handler) as server:
         server.api = Api(cloud, f"http://127.0.0.1:{server.server_port}")
         Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
         try:

@@ -14,7 +14,7 @@ from capacity.scaleway.records import Taint
 from capacity.scheduling import node_labels, node_taints
 from poolctl.sandbox.cloud import catalog, objects
 from poolctl.sandbox.cloud.objects import OWNER, new
-from poolctl.sandbox.cloud.wire import Json, Refusal, where
+from poolctl.sandbox.cloud.wire import HttpError, Json, where
 
 KINDS = (
     "cluster",
@@ -115,7 +115,9 @@ class State:
     def find(self, kind: str, key: str, place: str) -> Json:
         found = self.table(kind).get(key)
         if not found or not (found.get("region") or found["zone"]).startswith(place):
-            raise Refusal(404, "not_found", "resource is not found", resource=kind, resource_id=key)
+            raise HttpError(
+                404, "not_found", "resource is not found", resource=kind, resource_id=key
+            )
         return found
 
     def add(self, kind: str, /, **fields: Any) -> Json:

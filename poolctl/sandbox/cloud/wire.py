@@ -41,7 +41,7 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, kind: str, message: str, **fields: Any) -> None:
         self.reply = Reply(status, {"type": kind, "message": message, **fields})
         super().__init__(self.reply.body)
@@ -52,13 +52,13 @@ def check(holds: object, argument: str, help_message: str) -> None:
         details = [
             {"argument_name": argument, "reason": "constraint", "help_message": help_message}
         ]
-        raise Refusal(400, "invalid_arguments", "invalid argument(s)", details=details)
+        raise HttpError(400, "invalid_arguments", "invalid argument(s)", details=details)
 
 
 def check_unused(users: object, help_message: str) -> None:
     if users:
         fields = {"precondition": "resource_still_in_use", "help_message": help_message}
-        raise Refusal(412, "precondition_failed", "precondition is not respected", **fields)
+        raise HttpError(412, "precondition_failed", "precondition is not respected", **fields)
 
 
 def where(items: Iterable[Json], **fields: Any) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Stand-ins for the provider plugins, which Pulumi would otherwise download from GitHub."""
+"""Fakes of the provider plugins, which Pulumi would otherwise download from GitHub."""
 
 import shlex
 import sys

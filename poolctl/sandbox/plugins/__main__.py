@@ -1,4 +1,4 @@
-"""Serves one stand-in to the Pulumi engine: `python -m poolctl.sandbox.plugins NAME VERSION`."""
+"""Serves one fake provider to the Pulumi engine: `python -m poolctl.sandbox.plugins NAME VERSION`."""
 
 import sys
 
@@ -6,4 +6,4 @@ from poolctl.sandbox.plugins import kubernetes, scaleway
 from poolctl.sandbox.plugins.server import serve
 
 name, version = sys.argv[1:3]
-serve(scaleway.Provider if name == "scaleway" else kubernetes.Provider, version)
+serve(scaleway.FakeScaleway if name == "scaleway" else kubernetes.FakeKubernetes, version)

@@ -1,16 +1,16 @@
-"""The stand-in for pulumi-kubernetes: server-side apply, to the sandbox's control plane and no other."""
+"""The fake provider for pulumi-kubernetes: server-side apply, to the sandbox's control plane and no other."""
 
 import os
 import time
 from pathlib import Path
 
 from poolctl.sandbox.kube import Manifests, credentials
-from poolctl.sandbox.plugins.provider import Difference, Properties, Refused, Resource
+from poolctl.sandbox.plugins.provider import InputChanges, Properties, Refused, ResourceRequest
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 
 
-class Provider:
+class FakeKubernetes:
     def __init__(self, config: Properties) -> None:
         own = Path(os.environ["KUBECONFIG"]).read_text()
         # The address comes from the sandbox, because the one in the state is stale once the port
@@ -18,7 +18,7 @@ class Provider:
         self._client = Manifests(own) if own else None
         self._foreign = bool(own) and credentials(own)["token"] not in config.get("kubeconfig", own)
 
-    def check(self, resource: Resource) -> Properties:
+    def check(self, resource: ResourceRequest) -> Properties:
         inputs = resource.inputs
         if resource.token == RELEASE:
             return {"name": resource.old_inputs.get("name") or resource.generated_name(), **inputs}
@@ -29,23 +29,23 @@ class Provider:
             "metadata": {"name": name, **metadata} if isinstance(metadata, dict) else metadata,
         }
 
-    def diff(self, resource: Resource) -> Difference:
+    def diff(self, resource: ResourceRequest) -> InputChanges:
         old, new = resource.old_inputs, resource.inputs
         changed = sorted(key for key in old | new if old.get(key) != new.get(key))
         replacing = [key for key in changed if key in _replacing(resource)]
-        return Difference(changed, replacing, delete_first=_id(old) == _id(new))
+        return InputChanges(changed, replacing, delete_first=_id(old) == _id(new))
 
-    def preview(self, resource: Resource) -> Properties:
+    def preview(self, resource: ResourceRequest) -> Properties:
         return resource.inputs
 
-    def create(self, resource: Resource) -> tuple[str, Properties]:
+    def create(self, resource: ResourceRequest) -> tuple[str, Properties]:
         return _id(resource.inputs), self.update(resource)
 
-    def update(self, resource: Resource) -> Properties:
+    def update(self, resource: ResourceRequest) -> Properties:
         client = self._client_for(resource)
         return _outputs(client.apply(resource.inputs)) if client else resource.inputs
 
-    def read(self, resource: Resource) -> tuple[Properties, Properties] | None:
+    def read(self, resource: ResourceRequest) -> tuple[Properties, Properties] | None:
         if not resource.state:
             raise Refused(
                 "the sandbox cannot import or look up Kubernetes objects; use --real-plugins"
@@ -55,7 +55,7 @@ class Provider:
         live = client.get(resource.state)
         return (_as_found(resource.inputs, live), _outputs(live)) if live else None
 
-    def delete(self, resource: Resource) -> None:
+    def delete(self, resource: ResourceRequest) -> None:
         if client := self._client_for(resource):
             deadline = time.monotonic() + 60
             client.delete(resource.state)
@@ -64,7 +64,7 @@ class Provider:
                     raise Refused(f"{resource.id} is still being deleted after a minute")
                 time.sleep(0.2)
 
-    def _client_for(self, resource: Resource) -> Manifests | None:
+    def _client_for(self, resource: ResourceRequest) -> Manifests | None:
         """None for what is only recorded. A release needs the API server all the same."""
         if self._foreign:
             raise Refused(
@@ -84,7 +84,7 @@ def _id(inputs: Properties) -> str:
     return "/".join(metadata[key] for key in ("namespace", "name") if key in metadata)
 
 
-def _replacing(resource: Resource) -> list[str]:
+def _replacing(resource: ResourceRequest) -> list[str]:
     moved = (
         ["metadata", "name", "namespace"]
         if _id(resource.old_inputs) != _id(resource.inputs)

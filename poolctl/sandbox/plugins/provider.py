@@ -1,4 +1,4 @@
-"""What a stand-in provider does, in plain Python values."""
+"""What a fake provider does, in plain Python values."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ PUT_OFF_FILE = "POOLCTL_SANDBOX_PUT_OFF"
 
 
 @dataclass
-class Resource:
+class ResourceRequest:
     token: str
     name: str
     id: str = ""
@@ -28,7 +28,7 @@ class Resource:
 
 
 @dataclass
-class Difference:
+class InputChanges:
     changed: list[str]
     replacing: list[str]
     delete_first: bool
@@ -46,12 +46,15 @@ class Unhealthy(Refused):
         self.id, self.outputs = id, outputs
 
 
-class StandIn(Protocol):
-    def check(self, resource: Resource) -> Properties: ...
-    def diff(self, resource: Resource) -> Difference: ...
-    def preview(self, resource: Resource) -> Properties: ...
-    def create(self, resource: Resource) -> tuple[str, Properties]: ...
-    def update(self, resource: Resource) -> Properties: ...
-    def delete(self, resource: Resource) -> None: ...
-    def read(self, resource: Resource) -> tuple[Properties, Properties] | None:
+class FakeProvider(Protocol):
+    def check(self, resource: ResourceRequest) -> Properties: ...
+    def diff(self, resource: ResourceRequest) -> InputChanges: ...
+    def preview(self, resource: ResourceRequest) -> Properties: ...
+    def create(self, resource: ResourceRequest) -> tuple[str, Properties]: ...
+    def update(self, resource: ResourceRequest) -> Properties: ...
+    def delete(self, resource: ResourceRequest) -> None: ...
+    def read(self, resource: ResourceRequest) -> tuple[Properties, Properties] | None:
         """The inputs and outputs of the live resource, or None if it is gone."""
+
+
+Resource = ResourceRequest

@@ -1,4 +1,4 @@
-"""The stand-in for pulumiverse-scaleway: defaults, differences and state.
+"""The fake provider for pulumiverse-scaleway: defaults, differences and state.
 
 `scaleway_calls` does the rest.
 """
@@ -12,18 +12,18 @@ from poolctl.sandbox.plugins.provider import (
     PUT_OFF_FILE,
     SECRET,
     UNKNOWN,
-    Difference,
+    InputChanges,
     Properties,
     Refused,
-    Resource,
+    ResourceRequest,
     Unhealthy,
 )
-from poolctl.sandbox.plugins.scaleway_calls import Calls, calls_for
-from poolctl.sandbox.plugins.scaleway_kinds import CLUSTER, KINDS, Kind
+from poolctl.sandbox.plugins.scaleway_calls import ResourceCalls, calls_for
+from poolctl.sandbox.plugins.scaleway_kinds import CLUSTER, KINDS, ResourceKind
 from poolctl.sandbox.rest import RestClient
 
 
-class Provider:
+class FakeScaleway:
     def __init__(self, config: Properties) -> None:
         self._api = RestClient(
             os.environ["SCW_API_URL"], {"X-Auth-Token": os.environ["SCW_SECRET_KEY"]}
@@ -39,7 +39,7 @@ class Provider:
         }
         self._imported: set[str] = set()
 
-    def check(self, resource: Resource) -> Properties:
+    def check(self, resource: ResourceRequest) -> Properties:
         kind, inputs = _kind(resource), _with_defaults(resource, falsy=False)
         if missing := [key for key in kind.required.split() if key not in inputs]:
             raise Refused(f"missing required property {', '.join(missing)}")
@@ -52,7 +52,7 @@ class Provider:
             _check_version(inputs["version"], inputs.get("autoUpgrade", {}))
         return inputs
 
-    def diff(self, resource: Resource) -> Difference:
+    def diff(self, resource: ResourceRequest) -> InputChanges:
         kind, inputs = _kind(resource), resource.inputs
         changed = _changed(resource)
         if changed and resource.id in self._imported and PUT_OFF_FILE in os.environ:
@@ -65,14 +65,14 @@ class Provider:
             ]
             replacing += [] if inputs["type"] in [offer["name"] for offer in offers] else ["type"]
         named = "name" in inputs and "name" not in inputs.get("__defaults", [])
-        return Difference(changed, replacing, delete_first=named and bool(replacing))
+        return InputChanges(changed, replacing, delete_first=named and bool(replacing))
 
-    def preview(self, resource: Resource) -> Properties:
+    def preview(self, resource: ResourceRequest) -> Properties:
         kind = _kind(resource)
         unknown = dict.fromkeys(f"{kind.computed} {kind.outputs}".split(), UNKNOWN)
         return _outputs((resource.state or unknown) | resource.inputs)
 
-    def create(self, resource: Resource) -> tuple[str, Properties]:
+    def create(self, resource: ResourceRequest) -> tuple[str, Properties]:
         calls = self._calls(resource)
         calls.create(
             {key: value for key, value in self._fallbacks.items() if key in calls.kind.inputs}
@@ -80,14 +80,14 @@ class Provider:
         )
         return calls.id, self._written(calls, resource.inputs)
 
-    def update(self, resource: Resource) -> Properties:
+    def update(self, resource: ResourceRequest) -> Properties:
         calls, changed = self._calls(resource), _changed(resource)
         kept = {key: resource.state[key] for key in resource.ignored if key in resource.state}
         inputs = _with_defaults(resource) | kept
         calls.update(inputs, changed, resource.state)
         return self._written(calls, inputs)
 
-    def read(self, resource: Resource) -> tuple[Properties, Properties] | None:
+    def read(self, resource: ResourceRequest) -> tuple[Properties, Properties] | None:
         if "/" not in resource.id:
             raise Refused(f"the id {resource.id} lacks its region or zone, as in fr-par/<uuid>")
         if not (live := self._calls(resource).read()):
@@ -108,15 +108,15 @@ class Provider:
             key: value for key, value in (inputs | drifted).items() if key not in unrecorded
         }, _outputs(state)
 
-    def delete(self, resource: Resource) -> None:
+    def delete(self, resource: ResourceRequest) -> None:
         self._calls(resource).remove(resource.state)
 
-    def _calls(self, resource: Resource) -> Calls:
+    def _calls(self, resource: ResourceRequest) -> ResourceCalls:
         kind = _kind(resource)
         place = resource.inputs.get(kind.locality) or self._fallbacks[kind.locality]
         return calls_for(kind)(self._api, kind, resource.id or f"{place}/")
 
-    def _written(self, calls: Calls, inputs: Properties) -> Properties:
+    def _written(self, calls: ResourceCalls, inputs: Properties) -> Properties:
         while (
             inputs.get("waitForPoolReady")
             and self._api.call("GET", calls.path)["status"] == "scaling"
@@ -130,13 +130,13 @@ class Provider:
         return outputs
 
 
-def _kind(resource: Resource) -> Kind:
+def _kind(resource: ResourceRequest) -> ResourceKind:
     if resource.token not in KINDS:
         raise Refused(f"the sandbox does not simulate {resource.token}")
     return KINDS[resource.token]
 
 
-def _with_defaults(resource: Resource, *, falsy: bool = True) -> Properties:
+def _with_defaults(resource: ResourceRequest, *, falsy: bool = True) -> Properties:
     """The real provider applies all its defaults, but shows policies and the state none that is false or 0."""
 
     def fill(inputs: Properties, defaults: Properties) -> Properties:
@@ -157,7 +157,7 @@ def _check_version(version: str, auto_upgrade: Any) -> None:
         raise Refused("version must be x.y when auto upgrade is enabled, and x.y.z when it is not")
 
 
-def _changed(resource: Resource) -> list[str]:
+def _changed(resource: ResourceRequest) -> list[str]:
     kind, new = _kind(resource), _with_defaults(resource)
     return [
         key
@@ -189,3 +189,6 @@ def _outputs(properties: Properties) -> Properties:
         else {}
     )
     return {key: value for key, value in properties.items() if key != "__defaults"} | secret
+
+
+Provider = FakeScaleway

@@ -15,10 +15,10 @@ EMPTY: Properties = {"description": "", "labels": {}, "kubeletArgs": {}, "bastio
 GB = 10**9
 
 
-class Calls:
+class ResourceCalls:
     """None of them waits, because the local API settles each change before it answers."""
 
-    def __init__(self, api: RestClient, kind: kinds.Kind, id: str) -> None:
+    def __init__(self, api: RestClient, kind: kinds.ResourceKind, id: str) -> None:
         self.api, self.kind = api, kind
         self.place, _, self.uuid = id.partition("/")
         self.collection = kind.path.format(self.place)
@@ -85,7 +85,7 @@ class Calls:
         }
 
 
-class PrivateNetwork(Calls):
+class PrivateNetworkCalls(ResourceCalls):
     def body(self, inputs: Properties, keys: Iterable[str]) -> Properties:
         body = super().body(inputs, keys)
         if subnet := body.pop("ipv4_subnet", {}).get("subnet"):
@@ -101,7 +101,7 @@ class PrivateNetwork(Calls):
         return {"ipv4Subnet": ipv4[0] if ipv4 else None, "vpcId": f"{self.place}/{live['vpc_id']}"}
 
 
-class PublicGateway(Calls):
+class PublicGatewayCalls(ResourceCalls):
     def update(self, inputs: Properties, changed: list[str], state: Properties) -> None:
         super().update(inputs, [key for key in changed if key != "type"], state)
         if "type" in changed:
@@ -111,7 +111,7 @@ class PublicGateway(Calls):
         return {"ipId": f"{self.place}/{live['ipv4']['id']}"}
 
 
-class GatewayNetwork(Calls):
+class GatewayNetworkCalls(ResourceCalls):
     def body(self, inputs: Properties, keys: Iterable[str]) -> Properties:
         body = super().body(inputs, keys)
         if configs := body.pop("ipam_configs", None):
@@ -126,7 +126,7 @@ class GatewayNetwork(Calls):
         }
 
 
-class Cluster(Calls):
+class ClusterCalls(ResourceCalls):
     def create(self, inputs: Properties) -> None:
         unset = {
             "expendablePodsPriorityCutoff": 0,
@@ -197,7 +197,7 @@ class Cluster(Calls):
         raise Refused(f"no available upstream version found for {version}")
 
 
-class Acl(Calls):
+class AclCalls(ResourceCalls):
     """The rules belong to the cluster, and go by its id."""
 
     def create(self, inputs: Properties) -> None:
@@ -229,7 +229,7 @@ class Acl(Calls):
         }
 
 
-class Pool(Calls):
+class PoolCalls(ResourceCalls):
     def create(self, inputs: Properties) -> None:
         size = inputs["size"]
         # The real provider reads a bound of 0 as unset.
@@ -274,10 +274,10 @@ class Pool(Calls):
         return f"{kinds.CLUSTER.path.format(self.place)}/{id.rpartition('/')[2]}"
 
 
-def calls_for(kind: kinds.Kind) -> type[Calls]:
-    special = {each.__name__: each for each in Calls.__subclasses__()}
+def calls_for(kind: kinds.ResourceKind) -> type[ResourceCalls]:
+    special = {each.__name__: each for each in ResourceCalls.__subclasses__()}
     name = kind.tokens.split()[0].rpartition(":")[2]
-    return special.get(name, Calls)
+    return special.get(f"{name}Calls", ResourceCalls)
 
 
 def _snake(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The Scaleway resources that the stand-in knows, and how the real provider treats each input."""
+"""The Scaleway resources that the fake provider knows, and how the real provider treats each input."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ from poolctl.sandbox.plugins.provider import Properties
 
 
 @dataclass(frozen=True)
-class Kind:
+class ResourceKind:
     """Properties are listed by their Pulumi names, between spaces."""
 
     path: str
@@ -31,7 +31,7 @@ class Kind:
         return [*f"{self.required} {self.optional} {self.computed}".split(), *self.defaults]
 
 
-VPC = Kind(
+VPC = ResourceKind(
     "/vpc/v2/regions/{}/vpcs",
     "network/vpc:Vpc index/vpc:Vpc",
     optional="tags",
@@ -40,7 +40,7 @@ VPC = Kind(
     outputs="isDefault organizationId",
     read_as={"enableRouting": "routing_enabled"},
 )
-PRIVATE_NETWORK = Kind(
+PRIVATE_NETWORK = ResourceKind(
     "/vpc/v2/regions/{}/private-networks",
     "network/privateNetwork:PrivateNetwork index/vpcPrivateNetwork:VpcPrivateNetwork",
     optional="tags",
@@ -49,7 +49,7 @@ PRIVATE_NETWORK = Kind(
     outputs="organizationId",
     sent_as={"enableDefaultRoutePropagation": "default_route_propagation_enabled"},
 )
-GATEWAY_IP = Kind(
+GATEWAY_IP = ResourceKind(
     "/vpc-gw/v2/zones/{}/ips",
     "network/publicGatewayIp:PublicGatewayIp index/vpcPublicGatewayIp:VpcPublicGatewayIp",
     optional="tags",
@@ -57,7 +57,7 @@ GATEWAY_IP = Kind(
     replacing="zone projectId",
     outputs="address organizationId",
 )
-GATEWAY = Kind(
+GATEWAY = ResourceKind(
     "/vpc-gw/v2/zones/{}/gateways",
     "network/publicGateway:PublicGateway index/vpcPublicGateway:VpcPublicGateway",
     required="type",
@@ -68,7 +68,7 @@ GATEWAY = Kind(
     sent_as={"bastionEnabled": "enable_bastion"},
     read_as={"bastionEnabled": "bastion_enabled", "enableSmtp": "smtp_enabled"},
 )
-GATEWAY_NETWORK = Kind(
+GATEWAY_NETWORK = ResourceKind(
     "/vpc-gw/v2/zones/{}/gateway-networks",
     "network/gatewayNetwork:GatewayNetwork index/vpcGatewayNetwork:VpcGatewayNetwork",
     required="gatewayId privateNetworkId",
@@ -78,7 +78,7 @@ GATEWAY_NETWORK = Kind(
     defaults={"enableMasquerade": True},
     read_as={"enableMasquerade": "masquerade_enabled"},
 )
-CLUSTER = Kind(
+CLUSTER = ResourceKind(
     "/k8s/v1/regions/{}/clusters",
     "kubernetes/cluster:Cluster index/kubernetesCluster:KubernetesCluster",
     required="cni version deleteAdditionalResources",
@@ -109,7 +109,7 @@ CLUSTER = Kind(
     },
     read_as={"apiserverUrl": "cluster_url", "wildcardDns": "dns_wildcard"},
 )
-ACL = Kind(
+ACL = ResourceKind(
     "/k8s/v1/regions/{}/clusters",
     "kubernetes/acl:Acl",
     required="clusterId",
@@ -117,7 +117,7 @@ ACL = Kind(
     computed="region",
     replacing="clusterId region",
 )
-POOL = Kind(
+POOL = ResourceKind(
     "/k8s/v1/regions/{}/pools",
     "kubernetes/pool:Pool index/kubernetesNodePool:KubernetesNodePool",
     required="clusterId nodeType size",

@@ -1,4 +1,4 @@
-"""Pulumi's ResourceProvider protocol, in front of a stand-in."""
+"""Pulumi's ResourceProvider protocol, in front of a fake provider."""
 
 # mypy: disable-error-code="import-untyped"
 
@@ -19,16 +19,16 @@ from pulumi.runtime.proto import provider_pb2 as rpc
 from poolctl.sandbox.kube import KUBE_ERRORS
 from poolctl.sandbox.plugins.provider import (
     SECRET,
+    FakeProvider,
     Properties,
     Refused,
-    Resource,
-    StandIn,
+    ResourceRequest,
     Unhealthy,
 )
 from poolctl.sandbox.rest import ApiError
 
 
-def serve(provider: Callable[[Properties], StandIn], version: str) -> None:
+def serve(provider: Callable[[Properties], FakeProvider], version: str) -> None:
     service = _Service(provider, version)
     described = rpc.DESCRIPTOR.services_by_name["ResourceProvider"]
     handlers = {
@@ -58,7 +58,7 @@ def serve(provider: Callable[[Properties], StandIn], version: str) -> None:
 class _Service:
     """Secret inputs arrive in clear, and the engine marks the outputs of the same name as secret again."""
 
-    def __init__(self, provider: Callable[[Properties], StandIn], version: str) -> None:
+    def __init__(self, provider: Callable[[Properties], FakeProvider], version: str) -> None:
         self._configure, self._version = provider, version
 
     def GetPluginInfo(self, request: Any) -> Any:
@@ -127,9 +127,9 @@ def _answer(method: Callable[[Any], Any], request: Any, context: Any) -> Any:
         context.abort(grpc.StatusCode.UNKNOWN, str(error))
 
 
-def _resource(request: Any, **fields: str) -> Resource:
+def _resource(request: Any, **fields: str) -> ResourceRequest:
     *_, types, name = request.urn.split("::", 3)
-    return Resource(
+    return ResourceRequest(
         token=types.rpartition("$")[2],
         name=name,
         id=getattr(request, "id", ""),

@@ -30,13 +30,13 @@ class PoolTable:
         self.nodes, self._obstacles = nodes, obstacles
         # What is left out only makes a policy say less, so a table that is too large loses the end
         # of this list.
-        facts = [TAINTS, *_comparable_keys(nodes)]
-        self.variables = self._variables(facts)
-        kept = len(facts)
+        parts = [TAINTS, *_comparable_keys(nodes)]
+        self.variables = self._variables(parts)
+        kept = len(parts)
         if not _fits(self.variables):
             kept = (
                 bisect_left(
-                    range(kept), True, key=lambda size: not _fits(self._variables(facts[:size]))
+                    range(kept), True, key=lambda size: not _fits(self._variables(parts[:size]))
                 )
                 - 1
             )
@@ -45,11 +45,11 @@ class PoolTable:
                     f"The admission policy cannot hold the cluster's {len(nodes):,} pools. "
                     "Set cluster.admission: off."
                 )
-            self.variables = self._variables(facts[:kept])
-        self.left_out = facts[kept:]
+            self.variables = self._variables(parts[:kept])
+        self.left_out = parts[kept:]
 
-    def _variables(self, facts: Collection[str]) -> dict[str, str]:
-        known = set(facts)
+    def _variables(self, parts: Collection[str]) -> dict[str, str]:
+        known = set(parts)
         keys = [POOL_LABEL, *sorted(known - {TAINTS})]
         pools = cel.records("pools", [self._record(node, known) for node in self.nodes])
         return pools | cel.long_list("keys", map(cel.literal, keys))

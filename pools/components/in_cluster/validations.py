@@ -34,16 +34,16 @@ class Validations:
         self._dra = _names(node for node in nodes if node.dra_gpus != 0)
 
     def certain(self) -> Iterator[Validation]:
-        """Only an edit to the pod or to the pools can mend these, so they may deny."""
+        """Only an edit to the pod or to the pools can fix these, so they may deny."""
         yield self._check(
             "size(variables.selected) > 0", "it selects a pool that does not exist.", NO_SUCH_POOL
         )
-        cure = (
+        fix = (
             f"Select a pool that does: {self._gpu}."
             if self._gpu
             else "Add a GPU pool with the device plugin."
         )
-        lack = _lack(f"it asks for {GPU}", "variables.selected", "offers none", cure)
+        lack = _lack(f"it asks for {GPU}", "variables.selected", "offers none", fix)
         yield self._check(_leaves_a_pool("selected", "withGpus"), *lack)
         yield self._check(
             _leaves_a_pool("withGpus", "bigEnough"), *_too_big("withGpus", "capacity", "has")
@@ -55,14 +55,12 @@ class Validations:
 
     def of_a_claim(self) -> Iterator[Validation]:
         """These are certain too. They need the variable `claimsGpus`."""
-        cure = (
-            f"select a DRA pool: {self._dra}." if self._dra else "give a GPU pool gpuAccess: dra."
-        )
-        cure = f"Ask for {GPU} on a GPU pool instead, or {cure}"
+        fix = f"select a DRA pool: {self._dra}." if self._dra else "give a GPU pool gpuAccess: dra."
+        fix = f"Ask for {GPU} on a GPU pool instead, or {fix}"
         serving = "variables.bigEnough.filter(pool, pool.servesClaims)"
         yield self._check(
             f"!variables.claimsGpus || size(variables.bigEnough) == 0 || size({serving}) > 0",
-            *_lack("it brings a GPU claim", "variables.bigEnough", "cannot serve one", cure),
+            *_lack("it brings a GPU claim", "variables.bigEnough", "cannot serve one", fix),
         )
         yield self._check(
             f"""!variables.claimsGpus || variables.mayGainTolerations || size(variables.tolerated) == 0
@@ -139,10 +137,10 @@ def _leaves_a_pool(before: str, after: str) -> str:
     return f"size(variables.{before}) == 0 || size(variables.{after}) > 0"
 
 
-def _lack(need: str, pools: str, lack: str, cure: str) -> tuple[str, str]:
+def _lack(need: str, pools: str, lack: str, fix: str) -> tuple[str, str]:
     which = f"(size({pools}) == 1 ? 'the pool ' + {pools}[0].name : 'each pool that it selects')"
-    detail = f"{literal(f'{need}, and ')} + {which} + {literal(f' {lack}. {cure}')}"
-    return f"{need}, and its pool {lack}. {cure}", detail
+    detail = f"{literal(f'{need}, and ')} + {which} + {literal(f' {lack}. {fix}')}"
+    return f"{need}, and its pool {lack}. {fix}", detail
 
 
 def _untolerated(pools: str) -> tuple[str, str]:
@@ -158,7 +156,7 @@ def _untolerated(pools: str) -> tuple[str, str]:
 
 
 def _too_big(step: str, amounts: str, has: str) -> tuple[str, str]:
-    """Names the last pool, which is the dearest and so most often the biggest."""
+    """Names the last pool, which is the most expensive and so most often the biggest."""
     pools = f"variables.{step}"
     pool = f"{pools}[size({pools}) - 1]"
     shortfalls = f"""variables.requests.filter(asked, {exceeds(f"{pool}.{amounts}")}).map(asked,

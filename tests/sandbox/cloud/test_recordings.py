@@ -88,7 +88,7 @@ def test_a_recorded_life_cycle_replays(recordings, cloud, call, exchange):
 
 def recorded_types(folder, zone):
     pages = folder.glob(f"{zone}.page-*.json")
-    return {kind: facts for page in pages for kind, facts in load(page)["body"]["servers"].items()}
+    return {kind: offer for page in pages for kind, offer in load(page)["body"]["servers"].items()}
 
 
 def served_types(call, path):

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from capacity.errors import UserError
-from poolctl.sandbox.copies import dump, project_copy, stack_copy
+from poolctl.sandbox.workspace import dump, project_copy, stack_copy
 
 
 @pytest.fixture

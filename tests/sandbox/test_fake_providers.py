@@ -1,9 +1,9 @@
-"""The Scaleway stand-in keeps to what the real provider was seen to do."""
+"""The fake Scaleway provider keeps to what the real provider was seen to do."""
 
 import pytest
 
-from poolctl.sandbox.plugins.provider import Refused, Resource, Unhealthy
-from poolctl.sandbox.plugins.scaleway import Provider
+from poolctl.sandbox.plugins.provider import Refused, ResourceRequest, Unhealthy
+from poolctl.sandbox.plugins.scaleway import FakeScaleway
 
 CLUSTER, POOL = "scaleway:kubernetes/cluster:Cluster", "scaleway:kubernetes/pool:Pool"
 GATEWAY = "scaleway:network/publicGateway:PublicGateway"
@@ -13,15 +13,15 @@ class Managed:
     """One resource, taken through the calls that the engine makes."""
 
     def __init__(self, token, inputs, id=None):
-        self.provider, self.token = Provider({"zone": "fr-par-2"}), token
-        self.inputs = self.provider.check(Resource(token, "it", inputs=inputs))
+        self.provider, self.token = FakeScaleway({"zone": "fr-par-2"}), token
+        self.inputs = self.provider.check(ResourceRequest(token, "it", inputs=inputs))
         if id:
-            self.id, (_, self.state) = id, self.provider.read(Resource(token, "it", id))
+            self.id, (_, self.state) = id, self.provider.read(ResourceRequest(token, "it", id))
         else:
-            self.id, self.state = self.provider.create(Resource(token, "it", inputs=self.inputs))
+            self.id, self.state = self.provider.create(ResourceRequest(token, "it", inputs=self.inputs))
 
     def edited(self, edits):
-        return Resource(self.token, "it", self.id, self.inputs | edits, self.inputs, self.state)
+        return ResourceRequest(self.token, "it", self.id, self.inputs | edits, self.inputs, self.state)
 
     def diff(self, **edits):
         return self.provider.diff(self.edited(edits))
