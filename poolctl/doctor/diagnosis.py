@@ -26,7 +26,7 @@ def diagnose(exam: Examination) -> list[Finding]:
         for check in (_failed_nodes, _overdue_nodes, _status, _unlisted_nodes, _old_version):
             findings += check(exam, state)
         findings += check_bounds(exam, state)
-    findings += _waiting_pods(exam)
+    findings += [*exam.missing_slices, *_waiting_pods(exam)]
     if exam.stack:
         lowered = {finding.pool for finding in findings if finding.rule in ("parked", "held")}
         findings += _drift(exam, exam.stack, lowered)

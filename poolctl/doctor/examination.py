@@ -1,5 +1,6 @@
 """What is known about a cluster: its pools, the account, the stack file, and its pods."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,8 @@ from capacity.errors import Unavailable
 from capacity.pool_state import PoolState
 from capacity.pools import Pool
 from capacity.scaleway.records import LiveCluster
+from policies.findings import Finding
+from poolctl.doctor.slices import missing_slices
 from poolctl.target import Target
 from poolctl.why.report import Report, read_states, read_view
 from pools.spec import PoolSpec, StackSpec
@@ -30,6 +33,7 @@ class Examination:
     folder: Path  # of the stack file
     report: Report = field(default_factory=lambda: Report({}, []))
     occupied: frozenset[str] = frozenset()  # the names of the nodes that pods are bound to
+    missing_slices: Sequence[Finding] = ()
     unchecked: str | None = None  # why pods were not looked at
     _demands: dict[tuple[object, ...], Demand] = field(default_factory=dict, init=False)
 
@@ -110,6 +114,7 @@ def examine(
     try:
         view = read_view(account, cluster, exam.states, exam.stack, kubeconfig)
         occupied = frozenset(pod.node for pod in view.pods if not pod.comes_with_its_node)
-        return replace(exam, report=Report.of(view), occupied=occupied)
+        slices = list(missing_slices(view))
+        return replace(exam, report=Report.of(view), occupied=occupied, missing_slices=slices)
     except Unavailable as error:
         return replace(exam, unchecked=f"Pods were not checked. {error}")

@@ -12,6 +12,7 @@ from capacity.pods import Pod, Requirement
 from capacity.scaleway.records import LiveNode
 from capacity.scheduling import BURST_TAINT
 from capacity.values import dig, entries, items, text
+from capacity.warm import UNTIL
 from poolctl.why.view import (
     LivePod,
     Machine,
@@ -106,6 +107,9 @@ def _pool_settings(pool: PoolView) -> Iterator[str]:
 
 
 def _on_the_node(machine: Machine, view: View) -> Iterator[str]:
+    here = (pod for pod in view.placeholders if pod.node == machine.name)
+    for until in dict.fromkeys(_annotation(pod.object, UNTIL) for pod in here):
+        yield f"its pool's warm window, until {until}"
     if _annotation(machine.object, f"{PREFIX}scale-down-disabled") == "true":
         yield f"the node's annotation {PREFIX}scale-down-disabled"
     pods = [

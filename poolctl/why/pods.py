@@ -4,6 +4,7 @@ It does not name the pod, so that pods that wait alike have equal answers.
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 from fractions import Fraction
@@ -23,6 +24,7 @@ from poolctl.why.pools import (
     about_groups,
     describe,
     find_options,
+    fixes_for,
     why_blocked,
     why_no_pool,
 )
@@ -40,7 +42,29 @@ NO_FIX = "none is needed"
 def answers(view: View) -> dict[LivePod, Finding]:
     """For every pod that has not finished, the oldest first."""
     explainer = _Explainer(view)
-    return {pod: explainer.answer(pod) for pod in view.pods}
+    return {pod: explainer.answer(pod) for pod in view.pods} | dict(_cold_windows(view))
+
+
+def _cold_windows(view: View) -> Iterator[tuple[LivePod, Finding]]:
+    """A placeholder is worth a word only when its pool can get no node for it.
+
+    A pool that was parked or capped is no news: `doctor` tells of that.
+    """
+    pools = {pool.name: pool for pool in view.pools}
+    for pod in view.placeholders:
+        pool = pools.get(pod.warms)
+        if pod.node or not pod.refusal or not pool or pool.coming(pool.machines):
+            continue
+        if pool.obstacles and pool.obstacles[0].kind not in ("parked", "at-maximum"):
+            finding = Finding(
+                "stuck",
+                f"It stays Pending, so pool {pool.name} lacks a node in its warm window.",
+                pool.name,
+                rule=pool.obstacles[0].kind,
+                detail=list(describe(pool, view)),
+                fixes=[fix for fix in fixes_for(pool, view) if not fix.startswith("select ")],
+            )
+            yield pod, finding
 
 
 class _Explainer:

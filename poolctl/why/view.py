@@ -23,6 +23,7 @@ from capacity.quantities import parse_quantity
 from capacity.scaleway.records import InstanceType, LiveCluster, LiveNode, Taint
 from capacity.scheduling import GPU, POOL_LABEL
 from capacity.values import dig, entries, items, text
+from capacity.warm import WARM_LABEL
 from pools.spec import StackSpec
 
 Object = dict[str, Any]
@@ -75,6 +76,11 @@ class LivePod:
     def controller(self) -> Object:
         owners = items(dig(self.object, "metadata", "ownerReferences"))
         return next((owner for owner in owners if owner.get("controller")), {})
+
+    @property
+    def warms(self) -> str:
+        """The pool that it keeps warm, if it is a placeholder."""
+        return text(dig(self.object, "metadata", "labels", WARM_LABEL))
 
     @property
     def comes_with_its_node(self) -> bool:
@@ -210,9 +216,12 @@ class View:
             for kind in objects
             for each in objects[kind]
         }
-        self.pods = sorted(
+        pods = sorted(
             map(self._pod, objects["Pod"]), key=lambda pod: (-self.age(pod.object), str(pod))
         )
+        # A warm window's placeholders are no work, and take no room.
+        self.pods = [pod for pod in pods if not pod.warms]
+        self.placeholders = [pod for pod in pods if pod.warms and not pod.is_leaving]
         self.daemons = {
             f"{namespace_of(each)}/{name_of(each)}": _needs(dig(each, "spec", "template"))
             for each in objects.get("DaemonSet", [])
