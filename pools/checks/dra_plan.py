@@ -1,8 +1,15 @@
 """From the stack file to the plan that the DRA rules read."""
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
 
+from capacity.errors import Unavailable
 from capacity.pools import Pool
+from capacity.pricing import idle_size, monthly
+from policies.model.context import Context
 from policies.model.dra.plan import (
     DraCluster,
     DraContext,
@@ -19,22 +26,28 @@ from policies.settings.guardrails import Workload
 from pools.spec import StackSpec
 
 
-def dra_context(stack: StackSpec) -> DraContext:
+def dra_context(stack: StackSpec, priced: Context | None = None) -> DraContext:
+    """With `priced`, a fix that keeps a node on names the budget that it takes."""
     workloads = [workload for workload in stack.workloads.values() if workload.shared_claim]
     sharing = {pool for workload in workloads for pool in _pools_of(stack, workload)}
+    pools = {pool.name: _pool(stack, pool, sharing) for pool in stack.node_pools}
+    with suppress(Unavailable):  # The rule `budget` reports that.
+        for name, month in _idle_months_over_budget(priced) if priced else ():
+            edit = f" and guardrails.budget.idleMonthly: {math.ceil(month)}"
+            pools[name] = replace(pools[name], always_on=edit)
     plan = DraPlan(
         clusters=[
             DraCluster(name=stack.cluster.name, version=parse_version(stack.cluster.version))
         ],
-        pools=[_pool(stack, pool, sharing) for pool in stack.node_pools],
+        pools=list(pools.values()),
         objects=list(_claims(stack)) if stack.cluster.in_cluster else [],
     )
     return DraContext(plan, stack.guardrails, list(declared_pods(stack.workloads)))
 
 
 def _pool(stack: StackSpec, pool: Pool, sharing: set[str]) -> DraPool:
-    key = f"pools.{pool.name}"
-    undo = f"set {key}.gpuAccess: device-plugin"
+    entry = f"pools.{pool.name}"
+    undo = f"set {entry}.gpuAccess: device-plugin"
     if pool.dra and pool.name in sharing:
         undo += ", remove the sharedClaim of its workloads"
     labels = {key: (value,) for key, value in pool.node_labels.items()}
@@ -45,15 +58,26 @@ def _pool(stack: StackSpec, pool: Pool, sharing: set[str]) -> DraPool:
             pool.min_nodes,
             pool.min_nodes,
             pool.max_nodes,
-            f"{key}.minSize",
+            f"{entry}.minSize",
             autoscaled=pool.autoscaling,
         ),
         gpus=stack.pools[pool.name].is_gpu,
-        machine=pool.type,
+        has_machine_type=True,
         labels=labels,
         use=DraUse("sure", "its gpuAccess is dra", undo) if pool.dra else use_shown_by(labels),
         path=("pools", pool.name, "minSize"),
     )
+
+
+def _idle_months_over_budget(context: Context) -> Iterator[tuple[str, Decimal]]:
+    """The stack's idle month if a pool kept one node, for each pool where that breaks the budget."""
+    if (limit := context.guardrails.budget.idle_monthly) is None:
+        return
+    types = {pool: type for pool in context.plan.pools if (type := context.instance_type(pool))}
+    idle = sum(monthly(type, idle_size(pool)) for pool, type in types.items())
+    for pool, type in types.items():
+        if (month := idle + monthly(type, idle_size(pool, 1) - idle_size(pool))) > limit:
+            yield pool.name, month
 
 
 def _claims(stack: StackSpec) -> Iterator[DraObject]:

@@ -238,7 +238,7 @@ def _merged(child: DraPool, component: DraPool) -> DraPool:
         alias=component.alias,
         cluster=child.cluster or component.cluster,
         gpus=first(child.gpus, component.gpus),
-        machine=child.machine or component.machine,
+        has_machine_type=child.has_machine_type or component.has_machine_type,
         labels={**component.labels, **child.labels},
         labels_complete=component.labels_complete,
         taints=tuple(dict.fromkeys(child.taints + component.taints)),

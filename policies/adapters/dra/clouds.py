@@ -61,7 +61,7 @@ def kapsule_pools(stack: StackIndex) -> Iterator[DraPool]:
         yield replace(
             pool,
             gpus=family_has_gpus(type),
-            machine=type,
+            has_machine_type=bool(type),
             labels={**pool.labels, POOL_LABEL: (pool.name,)},
             cluster=stack.cluster_of_pool(resource, "clusterId"),
         )

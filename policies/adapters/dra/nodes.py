@@ -150,7 +150,7 @@ class NodeTraits:
             autoscaler=autoscaler,
             size=size,
             gpus=have_gpus(self.machines),
-            machine=", ".join(machines[:3]),
+            has_machine_type=bool(machines),
             labels={INSTANCE_TYPE: machines, **labels} if machines else labels,
             labels_complete=self.complete,
             taints=tuple(self.taints),

@@ -1,21 +1,21 @@
 """The pods that a stack's workloads can run at once."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from capacity.manifests.demand import PodDemand
+from capacity.manifests.references import SCALERS
 from capacity.manifests.shapes import pod_templates
 from capacity.manifests.template import PodTemplate
 from capacity.pods import Pod, Requirement, Term, Toleration
 from capacity.scheduling import GPU
-from capacity.values import UNKNOWN, count, dig, each, entries, first, text
+from capacity.values import UNKNOWN, count, dig, each, entries, is_unknown, text
 from policies.adapters.dra.claims import StackClaims
 from policies.adapters.resource import Resource
 from policies.adapters.stack_index import StackIndex, kind_of, object_name
-from policies.model.dra.plan import URN_LABEL, DraPool, MorePodsIf, PodSet, Surge
+from policies.model.dra.plan import URN_LABEL, DraPool, MorePodsIf, PodSet
 
 REPLICATED = (
     "apps/Deployment",
@@ -23,11 +23,7 @@ REPLICATED = (
     "apps/ReplicaSet",
     "core/ReplicationController",
 )
-# Each autoscaler's maximum, and its default.
-SCALERS = {
-    "autoscaling/HorizontalPodAutoscaler": ("maxReplicas", 1),
-    "keda.sh/ScaledObject": ("maxReplicaCount", 100),
-}
+SCALER_KINDS = ("autoscaling/HorizontalPodAutoscaler", "keda.sh/ScaledObject")
 RUN_PODS = ("Job", "JobSet", "LeaderWorkerSet", "RayCluster", "RayService", "TrainingRuntime")
 # Their pods run in the namespace of whatever uses them.
 CLUSTER_WIDE = ("ClusterServingRuntime", "ClusterTrainingRuntime", "ClusterWorkflowTemplate")
@@ -40,15 +36,15 @@ class StackWorkloads:
         self._pools = {pool.urn for pool in pools}
         self._maxima: dict[object, list[int | None]] = defaultdict(list)
         self._stray_scaler = False
-        for scaler in stack.all(*SCALERS):
-            key, default = SCALERS[kind_of(scaler.type)]
+        for scaler in stack.all(*SCALER_KINDS):
+            usual, *_, key, default = SCALERS[kind_of(scaler.type).partition("/")[2]]
             kind, name = (scaler.get("spec", "scaleTargetRef", part) for part in ("kind", "name"))
             targets: list[object] = [
                 one.urn for one in stack.sources(scaler, "spec", *REPLICATED) if name is UNKNOWN
             ]
             # An autoscaler whose target cannot be traced leaves every workload's maximum in doubt.
             self._stray_scaler |= name is UNKNOWN and not targets
-            named = (text(kind) or "Deployment", stack.namespace(scaler), text(name))
+            named = (text(kind) or usual, stack.namespace(scaler), text(name))
             for target in targets or [named]:
                 self._maxima[target].append(count(scaler.get("spec", key), default))
 
@@ -90,11 +86,11 @@ class StackWorkloads:
         if kind in REPLICATED:
             return self._replicated(resource, pods)
         if kind == "apps/DaemonSet":
-            surge = _surge(resource.get("spec", "updateStrategy"), "0")
-            pods = replace(
-                pods, count=0, count_known=surge is not None, counted_as="one on each node"
-            )
-            return replace(pods, per_node=True, surge=surge or Surge())
+            strategy = resource.get("spec", "updateStrategy")
+            rolls = dig(strategy, "type") != "OnDelete"
+            surge = dig(strategy, "rollingUpdate", "maxSurge") if rolls else None
+            pods = replace(pods, count=0, count_known=not is_unknown(surge), max_surge=surge)
+            return replace(pods, per_node=True, counted_as="one on each node")
         if kind == "batch/CronJob" and resource.get("spec", "concurrencyPolicy") not in (
             "Forbid",
             "Replace",
@@ -109,17 +105,15 @@ class StackWorkloads:
             *self._maxima.get((pods.kind, pods.namespace, pods.name), ()),
             *self._maxima.get((pods.kind, None, pods.name), ()),
         ]
-        surge = (
-            _surge(resource.get("spec", "strategy"), "25%")
-            if pods.kind == "Deployment"
-            else Surge()
-        )
-        known = None not in (replicas, surge, *maxima) and not self._stray_scaler
         steady = max(filter(None, [replicas, *maxima]), default=0)
+        scaled = self._stack.as_object(resource)
+        scaled["spec"] = entries(scaled.get("spec")) | {"replicas": steady}
+        surge = next((template.demand.rollout.surge for template in pod_templates(scaled)), None)
+        known = None not in (replicas, surge, *maxima) and not self._stray_scaler
         parts = [
             f"{steady} replicas" if steady == replicas else f"an autoscaler's maximum of {steady}"
         ]
-        if extra := (surge or Surge()).added_to(steady) - steady:
+        if extra := steady and (surge or 0):
             parts.append(f"a rollout surge of {extra}")
         counted_as = " and ".join(parts) if extra or steady > (replicas or 0) else ""
         return replace(pods, count=steady + extra, count_known=known, counted_as=counted_as)
@@ -158,13 +152,3 @@ def _templates(item: dict[str, Any]) -> list[PodTemplate]:
     if not templates and is_hidden and item["kind"].endswith(RUN_PODS):
         return [PodTemplate(path=("spec",), spec=UNKNOWN, demand=PodDemand(most=None))]
     return templates
-
-
-def _surge(strategy: Any, default: str) -> Surge | None:
-    """None when unknown."""
-    if dig(strategy, "type") in ("Recreate", "OnDelete"):
-        return Surge()
-    value = first(dig(strategy, "rollingUpdate", "maxSurge"), default)
-    if percent := re.fullmatch(r"(\d{1,9})%", text(value)):
-        return Surge(percent=int(percent[1]))
-    return None if value is UNKNOWN else Surge(pods=count(value, 0) or 0)

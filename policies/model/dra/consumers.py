@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from capacity.manifests.demand import share
 from capacity.text import counted
 from policies.model.dra.plan import DraContext, DraPlan, MorePodsIf, PodSet
 from policies.model.dra.pool_index import PoolIndex
@@ -110,7 +111,7 @@ def _counted(plan: DraPlan) -> Iterator[PodSet]:
                 sum((pools & having[digit]).bit_count() << digit for digit in digits)
                 for pools in reach
             )
-            surely, perhaps = map(pods.surge.added_to, nodes)
+            surely, perhaps = (n and n + (share(pods.max_surge, n, up=True) or 0) for n in nodes)
             known = pods.count_known and reach.perhaps != 0 and not reach.perhaps & unbounded
             pods = replace(
                 pods,

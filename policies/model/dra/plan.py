@@ -4,7 +4,6 @@ A stack may leave any value unknown until `up`. Such a value is None here, unles
 otherwise.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -22,16 +21,6 @@ URN_LABEL = "(urn)"
 
 # The values that a node's label can have: several where the pool mixes instance types.
 Labels = Mapping[str, tuple[str, ...] | None]
-
-
-class Surge(NamedTuple):
-    """The extra pods of a rollout."""
-
-    pods: int = 0
-    percent: int = 0
-
-    def added_to(self, count: int) -> int:
-        return count and count + self.pods + math.ceil(count * self.percent / 100)
 
 
 class DraUse(NamedTuple):
@@ -85,13 +74,15 @@ class DraPool(PlanEntry):
     autoscaler: Autoscaler
     size: PoolBounds
     gpus: bool | None
-    machine: str = ""
+    has_machine_type: bool = False
     alias: str = ""  # the name in the Pulumi program, by which settings can name a pool too
     labels: Labels = field(default_factory=dict)
     labels_complete: bool = True
     taints: tuple[Taint, ...] = ()
     use: DraUse | None = None  # what the pool itself shows
     prepared: bool | None = True  # it has what the support table says that its autoscaler needs
+    # What a node that is always on also takes. It reads on from "set minSize: 1".
+    always_on: str = ", and pay for one node that is always on"
 
     def finding(
         self, level: Level, summary: str, detail: Sequence[str], fixes: Sequence[str]
@@ -136,7 +127,7 @@ class PodSet(PlanEntry):
     count_known: bool = True
     counted_as: str = ""
     per_node: bool = False  # the count is to be taken from the pools
-    surge: Surge = field(default_factory=Surge)  # where `per_node`; otherwise it is in the count
+    max_surge: object = None  # as written, where `per_node`; otherwise it is in the count
     maybe_more: int = 0
     maybe_if: MorePodsIf = field(default_factory=MorePodsIf)
     pod: Pod = field(default_factory=Pod)  # its selector, affinity and tolerations alone

@@ -61,14 +61,15 @@ class DraUsage:
     def _stated(self, pool: DraPool, whole: bool) -> DraUse | None:
         names = (pool.name, pool.alias)
         if not self._named.isdisjoint(names):
-            return DraUse(
-                "sure", "guardrails.draPools names it", "remove it from guardrails.draPools"
+            undo = ", ".join(
+                filter(None, ["remove it from guardrails.draPools", pool.use and pool.use.undo])
             )
+            return DraUse("sure", "guardrails.draPools names it", undo)
         if pool.gpus is False:
             return None
         if pool.use and pool.use.certainty == "sure":
             # The rest of the stack may yet show that it has no GPU, in a launch template.
-            return pool.use if pool.gpus or pool.machine or whole else None
+            return pool.use if pool.gpus or pool.has_machine_type or whole else None
         if not self._exempt.isdisjoint(names):
             return None
         if self._settings.uses_dra and pool.gpus:

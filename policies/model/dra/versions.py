@@ -73,7 +73,8 @@ class ClusterVersions:
         if stopping and len({one and one.level for one in found}) > 1:
             doubt = "The stack's clusters differ, and it does not show which one is meant."
             fixes = [STATE_THE_VERSION, *stopping.fixes]
-            return replace(stopping.noting(doubt), level="unchecked", fixes=fixes)
+            summary = stopping.summary.replace(" would ", " may ")
+            return replace(stopping.noting(doubt), level="unchecked", summary=summary, fixes=fixes)
         return next(filter(None, found), None)
 
     def _possible(self, key: str | None) -> list[DraCluster]:

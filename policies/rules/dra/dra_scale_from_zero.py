@@ -84,9 +84,8 @@ def _cannot_wake(pool: DraPool, use: DraUse, wake_up: WakeUp, level: Level, zero
         level = "unchecked"
     sure = use.certainty == "sure"
     cannot, would = ("cannot", "would") if level == "block" else ("may not", "may")
-    nodes = f"has {pool.machine} nodes and " if pool.machine else ""
     detail = [
-        f"It {nodes}{'uses' if sure else 'may use'} DRA: {use.reason}.",
+        f"It {'uses' if sure else 'may use'} DRA: {use.reason}.",
         zero,
         f"{OUTCOMES[wake_up.waking]}: {wake_up.why}.",
         f"See the row {pool.autoscaler} of the support table of {table().date}, in docs/dra.md.",
@@ -110,8 +109,11 @@ def _keep_one_node(pool: DraPool) -> str:
     keys = [size.minimum_key] if not size.minimum or size.minimum_pending else []
     if size.initial_key not in ("", *keys) and (size.initial == 0 or not keys):
         keys.append(size.initial_key)
-    edits = " and ".join(f"{key}: 1" for key in keys or [size.minimum_key])
-    return f"set {edits}, and budget for a node that is always on"
+    # A key with a slash is an annotation, which takes text.
+    edits = " and ".join(
+        f'{key}: "1"' if "/" in key else f"{key}: 1" for key in keys or [size.minimum_key]
+    )
+    return f"set {edits}{pool.always_on}"
 
 
 def _misspelt_pools(context: DraContext) -> Iterator[Finding]:

@@ -31,13 +31,13 @@ def test_the_message_gives_the_harm_the_reasons_and_the_fixes():
     (found,) = check(pool(labels=DRA, size=1))
     assert found.message.splitlines() == [
         "Pool gpu cannot wake from zero nodes, so pods with a GPU claim would stay Pending.",
-        "  It has H100-1-80G nodes and uses DRA: it has the node label nvidia.com/dra-kubelet-plugin.",
+        "  It uses DRA: it has the node label nvidia.com/dra-kubelet-plugin.",
         "  It can reach zero nodes: minSize is 0.",
         "  No node would be added: Kapsule's autoscaler predicts no ResourceSlices for a node that does not exist yet.",
         "  See the row scaleway of the support table of 2026-12-25, in docs/dra.md.",
         "  Fix: remove its node labels nvidia.com/dra-kubelet-plugin and nvidia.com/gpu.deploy.device-plugin, "
         "and have its pods ask for nvidia.com/gpu",
-        "  Or:  set minSize: 1, and budget for a node that is always on",
+        "  Or:  set minSize: 1, and pay for one node that is always on",
     ]
 
 
