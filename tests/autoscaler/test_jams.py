@@ -1,7 +1,10 @@
-"""The two ways in which one pool that cannot get a node stalls a healthy one."""
+"""The two ways in which one pool that cannot get a node stalls a healthy one, and a stuck rollout."""
+
+import yaml
 
 from capacity.scheduling import GPU
-from tests.stacks import COMPILE, H100, L40S
+from tests.e2e.kube import pod, wrapped
+from tests.stacks import COMPILE, H100, L40S, edited
 
 SIZE_REPAIR_FAILED = "Failed to fix node group sizes"
 
@@ -46,3 +49,31 @@ def test_a_pool_that_cannot_reach_its_minimum_stalls_every_pool(rig):
 
     assert fix(rig) == [COMPILE]
     assert rig.runs_on("train") == L40S
+
+
+def test_why_names_a_stuck_rollout_and_its_fix_ends_it(rig):
+    def server(image, **spec):
+        template = pod(L40S, {"operator": "Exists"}, name="server", limits={GPU: 1})
+        template["spec"]["containers"][0]["image"] = image
+        return edited(wrapped("Deployment", template), {"spec": spec})
+
+    def running():
+        pods = rig.kube.get("/api/v1/namespaces/default/pods")["items"]
+        return [each["spec"]["containers"][0]["image"] for each in pods if each["status"]["phase"] == "Running"]
+
+    def stuck():
+        return [each for each in rig.poolctl("why")[1]["pods"] if "rollout" in each["summary"]]
+
+    try:
+        rig.kube.apply(server("old"))
+        rig.until(lambda: running() == ["old"])
+        rig.kube.apply(server("new"))
+        (answer,) = rig.until(stuck)
+        rig.let_it_think()
+        assert running() == ["old"]
+        strategy = yaml.safe_load(answer["fixes"][0].removeprefix("set spec."))
+        rig.kube.apply(server("new", **strategy))
+        rig.until(lambda: running() == ["new"])
+    finally:
+        rig.kube.delete("/apis/apps/v1/namespaces/default/deployments/server")
+        rig.kube.delete("/apis/apps/v1/namespaces/default/replicasets")
