@@ -6,7 +6,13 @@ from typing import Any
 
 from capacity.manifests.claims import names_a_gpu
 from capacity.values import UNKNOWN, count, dig, first, items, text
-from policies.adapters.dra.nodes import INSTANCE_TYPE, NodeTraits, have_gpus, label_value, size_of
+from policies.adapters.dra.pool_reader import (
+    INSTANCE_TYPE,
+    PoolReader,
+    have_gpus,
+    inline,
+    label_value,
+)
 from policies.adapters.resource import Resource
 from policies.adapters.stack_index import StackIndex, object_name
 from policies.model.dra.plan import DraPool, DraUse, PoolBounds
@@ -47,30 +53,20 @@ def cluster_api_pools(stack: StackIndex) -> Iterator[DraPool]:
         )
         template = first(named, *stack.sources(resource, "spec", *MACHINE_TEMPLATES))
         machine = template and template.get("spec", "template", "spec")
-        nodes = NodeTraits([first(dig(machine, "instanceType"), dig(machine, "vmSize"))])
-        yield _cluster_api_pool(
-            resource, resource.get("metadata"), resource.get("spec", "replicas"), nodes
-        )
-    for cluster in stack.all("cluster.x-k8s.io/Cluster"):
-        for kind in ("machineDeployments", "machinePools"):
-            for index, worker in enumerate(items(cluster.get("spec", "topology", "workers", kind))):
-                metadata = {
-                    "name": dig(worker, "name"),
-                    "annotations": dig(worker, "metadata", "annotations"),
-                }
-                pool = _cluster_api_pool(cluster, metadata, dig(worker, "replicas"), NodeTraits())
-                yield replace(pool, alias="", path=(kind, str(index)))
+        nodes = PoolReader(resource, resource.inputs)
+        nodes.machines = [first(dig(machine, "instanceType"), dig(machine, "vmSize"))]
+        yield _cluster_api_pool(nodes, nodes.get("metadata", "name"), nodes.get("spec", "replicas"))
+    for kind in ("machineDeployments", "machinePools"):
+        for nodes in inline(stack, "cluster.x-k8s.io/Cluster", "spec", "topology", "workers", kind):
+            nodes.cluster = None  # No provider's kubeconfig can be traced to such a cluster.
+            yield _cluster_api_pool(nodes, nodes.get("name"), nodes.get("replicas"))
 
 
-def _cluster_api_pool(
-    resource: Resource, metadata: Any, replicas: Any, nodes: NodeTraits
-) -> DraPool:
-    annotations = dig(metadata, "annotations")
+def _cluster_api_pool(nodes: PoolReader, name: Any, replicas: Any) -> DraPool:
+    annotations = nodes.get("metadata", "annotations")
     min_nodes, max_nodes = dig(annotations, MINIMUM), dig(annotations, MAXIMUM)
-    driver, gpus = (
-        dig(annotations, f"{CAPACITY}dra-driver"),
-        count(dig(annotations, f"{CAPACITY}gpu-count"), 0),
-    )
+    driver = dig(annotations, f"{CAPACITY}dra-driver")
+    gpus = count(dig(annotations, f"{CAPACITY}gpu-count"), 0)
     autoscaled = min_nodes is not None and max_nodes is not None
     start = count(replicas, count(min_nodes, 1))
     size = PoolBounds(
@@ -80,12 +76,12 @@ def _cluster_api_pool(
         MINIMUM,
         "" if replicas is None else "spec.replicas",
         autoscaled,
-        initial_ignored=not {"spec", "spec.replicas"}.isdisjoint(resource.ignored),
+        initial_ignored=not {"spec", "spec.replicas"}.isdisjoint(nodes.resource.ignored),
     )
     nodes.complete = False
     nodes.label_from_text(dig(annotations, f"{CAPACITY}labels"), "annotations")
     nodes.taint(text(dig(annotations, f"{CAPACITY}taints")).split(","))
-    pool = nodes.pool(resource, dig(metadata, "name"), "clusterapi", size)
+    pool = nodes.pool(name, "clusterapi", size)
     if driver is UNKNOWN:
         doubt = DraUse("unknown", "its dra-driver annotation is not known until `up`")
         return replace(pool, gpus=bool(gpus) or pool.gpus, use=pool.use or doubt, prepared=None)
@@ -102,7 +98,7 @@ def karpenter_pools(stack: StackIndex) -> Iterator[DraPool]:
     for resource in stack.all("karpenter.sh/NodePool"):
         template = resource.get("spec", "template")
         requirements = items(dig(template, "spec", "requirements"))
-        nodes = NodeTraits()
+        nodes = PoolReader(resource, resource.inputs, stack.cluster_of_object(resource))
         # Karpenter gives a node any label that a pod asks for, if the requirements allow it.
         for requirement in requirements:
             values = items(dig(requirement, "values"))
@@ -122,13 +118,11 @@ def karpenter_pools(stack: StackIndex) -> Iterator[DraPool]:
         autoscaler = BY_NODE_CLASS.get(
             text(dig(template, "spec", "nodeClassRef", "kind")), "karpenter-other"
         )
-        pool = nodes.pool(
-            resource, resource.get("metadata", "name"), autoscaler, size, ["karpenter.sh/nodepool"]
-        )
+        pool = nodes.pool(nodes.get("metadata", "name"), autoscaler, size, "karpenter.sh/nodepool")
         answers = {pool.gpus, *map(_allows_gpus, requirements)}
         tainted = any(taint.key == "nvidia.com/gpu" for taint in pool.taints)
         gpus = False if False in answers else True if True in answers or tainted else None
-        yield replace(pool, gpus=gpus, cluster=stack.cluster_of_object(resource))
+        yield replace(pool, gpus=gpus)
 
 
 def _allows_gpus(requirement: Any) -> bool | None:
@@ -160,42 +154,28 @@ def modelplane_pools(stack: StackIndex) -> Iterator[DraPool]:
     Modelplane gives GKE pools their DRA label itself.
     """
     classes = {object_name(resource): resource for resource in stack.all(INFERENCE_CLASS)}
-    for cluster in stack.all("modelplane.ai/InferenceCluster"):
-        cloud = cluster.get("spec", "cluster", "source")
+    for nodes in inline(stack, "modelplane.ai/InferenceCluster", "spec", "nodePools"):
+        cloud, name = nodes.resource.get("spec", "cluster", "source"), nodes.get("className")
         # Modelplane does not scale the pools of a cluster that it did not create.
         if cloud == "Existing":
             continue
-        for index, source in enumerate(items(cluster.get("spec", "nodePools"))):
-            name = dig(source, "className")
-            candidates = (
-                stack.sources(cluster, "spec", INFERENCE_CLASS)
-                if name is UNKNOWN
-                else [classes.get(text(name))]
-            )
-            pool = _modelplane_pool(
-                cluster, source, text(cloud), [one for one in candidates if one]
-            )
-            if cloud is UNKNOWN:
-                pool = replace(
-                    pool, use=DraUse("unknown", "its cluster's source is not known until `up`")
-                )
-            yield replace(pool, alias="", cluster=cluster.urn, path=("nodePools", str(index)))
+        named = [classes[name]] if text(name) in classes else []
+        found = stack.sources(nodes.resource, "spec", INFERENCE_CLASS) if name is UNKNOWN else named
+        pool = _modelplane_pool(nodes, text(cloud), found)
+        doubt = DraUse("unknown", "its cluster's source is not known until `up`")
+        yield replace(pool, use=doubt) if cloud is UNKNOWN else pool
 
 
-def _modelplane_pool(
-    cluster: Resource, source: Any, cloud: str, classes: list[Resource]
-) -> DraPool:
-    start = count(dig(source, "nodeCount"), 1)
+def _modelplane_pool(nodes: PoolReader, cloud: str, classes: list[Resource]) -> DraPool:
+    start = count(nodes.get("nodeCount"), 1)
     unset = 0 if cloud in ZERO_IF_UNSET else int(start != 0)
-    size = size_of(cluster, source, "minNodeCount", "nodeCount", "maxNodeCount", unset)
-    size = replace(size, initial=start, autoscaled=dig(source, "maxNodeCount") is not None)
-    machines = [
+    size = nodes.size("minNodeCount", "nodeCount", "maxNodeCount", unset)
+    size = replace(size, initial=start, autoscaled=nodes.get("maxNodeCount") is not None)
+    nodes.machines = [
         first(*(one.get("spec", "provisioning", cloud.lower(), key) for key in MACHINE_KEYS))
         for one in classes
     ]
-    pool = NodeTraits(machines).pool(
-        cluster, dig(source, "name"), BY_MODELPLANE_SOURCE.get(cloud, "other"), size
-    )
+    pool = nodes.pool(nodes.get("name"), BY_MODELPLANE_SOURCE.get(cloud, "other"), size)
     answers = set(map(_claims_gpus, classes))
     if answers == {True}:
         return replace(

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from capacity.scaleway.records import Taint
 from capacity.values import UNKNOWN, any_of, count, dig, entries, items, text
 from policies.adapters.resource import Resource
+from policies.adapters.stack_index import StackIndex
 from policies.model.dra.plan import DraPool, DraUse, PoolBounds, use_shown_by
 from policies.settings.dra import Autoscaler
 
@@ -35,6 +36,11 @@ def label_value(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
 
 
+def by_key(pairs: Any) -> dict[str, Any]:
+    """From a list of `{key, value}`."""
+    return {text(dig(pair, "key")): dig(pair, "value") for pair in items(pairs)}
+
+
 def have_gpus(machines: Sequence[Any]) -> bool | None:
     """None when the machines are not known."""
     answers = [
@@ -43,46 +49,64 @@ def have_gpus(machines: Sequence[Any]) -> bool | None:
     return any_of(answers or [None])
 
 
-def size_of(
-    resource: Resource, source: Any, minimum: str, initial: str, maximum: str, unset: int = 0
-) -> PoolBounds:
-    """Sizes by their dotted paths in `source`.
+def standalone(stack: StackIndex, cluster_input: str, *kinds: str) -> Iterator["PoolReader"]:
+    """The pools that are resources of their own."""
+    for resource in stack.all(*kinds):
+        yield PoolReader(resource, resource.inputs, stack.cluster_of_pool(resource, cluster_input))
 
-    A pool with no initial size starts at its minimum.
-    """
-    min_nodes, start, max_nodes = (
-        dig(source, *path.split(".")) for path in (minimum, initial, maximum)
-    )
-    ignored = any(
-        re.search(rf"(^|\.)({'|'.join(initial.split('.'))}|\*)$", path) for path in resource.ignored
-    )
-    return PoolBounds(
-        count(min_nodes, unset),
-        count(start, count(min_nodes, unset)),
-        count(max_nodes, None),
-        minimum,
-        "" if start is None else initial,
-        minimum_unset=min_nodes is None,
-        initial_ignored=ignored,
-    )
+
+def inline(stack: StackIndex, kind: str, *path: str) -> Iterator["PoolReader"]:
+    """The pool, or the list of pools, inside each cluster of a kind."""
+    for cluster in stack.all(kind):
+        found = cluster.get(*path)
+        for index, source in enumerate([found] if entries(found) else items(found)):
+            yield PoolReader(cluster, source, cluster.urn, (path[-1], str(index)))
 
 
 @dataclass
-class NodeTraits:
-    """Gathers what a pool's nodes will carry."""
+class PoolReader:
+    """Gathers from one pool's inputs what its nodes will carry."""
 
+    resource: Resource
+    source: Any  # the resource's inputs, or the part of them that is this pool
+    cluster: str | None = None
+    path: tuple[str, ...] = ()  # tells apart the pools inside one resource
     machines: Sequence[Any] = ()
     labels: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
     taints: list[Taint] = field(default_factory=list)
     complete: bool = True  # nodes have no labels of the user's but these
     doubt: DraUse | None = None  # an input that is unknown may hold a DRA label
 
+    def get(self, *path: str) -> Any:
+        return dig(self.source, *path)
+
+    def size(
+        self,
+        minimum: str,
+        initial: str,
+        maximum: str,
+        unset: int = 0,
+        autoscaled: bool | None = True,
+    ) -> PoolBounds:
+        """From the inputs at these dotted paths. A pool with no initial size starts at its minimum."""
+        low, start, high = (self.get(*path.split(".")) for path in (minimum, initial, maximum))
+        first_size = count(start, count(low, unset))
+        ignoring = rf"(^|\.)({'|'.join(initial.split('.'))}|\*)$"
+        return PoolBounds(
+            count(low, unset),
+            first_size,
+            first_size if autoscaled is False else count(high, None),
+            minimum,
+            "" if start is None else initial,
+            autoscaled,
+            minimum_unset=low is None,
+            initial_ignored=any(re.search(ignoring, path) for path in self.resource.ignored),
+        )
+
     def label(self, labels: Any, source: str = "labels") -> None:
         if labels is UNKNOWN:
-            self.complete, self.doubt = (
-                False,
-                DraUse("unknown", f"its {source} are not known until `up`"),
-            )
+            self.complete = False
+            self.doubt = DraUse("unknown", f"its {source} are not known until `up`")
         for key, value in entries(labels).items():
             self.labels[key] = None if value is UNKNOWN else (label_value(value),)
 
@@ -94,10 +118,8 @@ class NodeTraits:
         if tags is UNKNOWN:
             self.label(UNKNOWN, "tags")
         elif any(dig(tag, "key") is UNKNOWN for tag in items(tags)):
-            self.complete, self.doubt = (
-                False,
-                DraUse("suspected", "one of its tags is not known until `up`"),
-            )
+            self.complete = False
+            self.doubt = DraUse("suspected", "one of its tags is not known until `up`")
 
     def label_from_text(self, labels: Any, source: str = "labels") -> None:
         """From `a=b,c=d`."""
@@ -133,20 +155,17 @@ class NodeTraits:
             self.taint(taints.split(","))
 
     def pool(
-        self,
-        resource: Resource,
-        name: Any,
-        autoscaler: Autoscaler,
-        size: PoolBounds,
-        name_labels: Iterable[str] = (),
+        self, name: Any, autoscaler: Autoscaler, size: PoolBounds, *name_labels: str
     ) -> DraPool:
         """`name` is the input that holds the pool's cloud name, and `name_labels` carry it."""
         machines = tuple(dict.fromkeys(filter(text, self.machines)))
         labels = dict.fromkeys(name_labels, (name,) if text(name) else None) | self.labels
         return DraPool(
-            name=text(name) or resource.name,
-            alias=resource.name,
-            urn=resource.urn,
+            name=text(name) or self.resource.name,
+            alias="" if self.path else self.resource.name,
+            urn=self.resource.urn,
+            path=self.path,
+            cluster=self.cluster,
             autoscaler=autoscaler,
             size=size,
             gpus=have_gpus(self.machines),
