@@ -1,10 +1,12 @@
 """Output in which names and messages stay text, whatever a terminal or Markdown would make of them."""
 
 import html
+import json
 import os
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import starmap
 from typing import Literal, cast
@@ -69,6 +71,11 @@ def markdown_findings(findings: Sequence[tuple[Finding, str]]) -> str:
     return "\n\n".join([markdown_table(("Level", "Rule", "Where", "Finding"), rows), *folded])
 
 
+def print_json(document: object) -> None:
+    """A CI runner obeys `##[error]` anywhere in a line, so the second `#` is written as an escape."""
+    print(re.sub(r"##(?=(vso)?\[)", r"#\\u0023", json.dumps(document, indent=2)))
+
+
 def width() -> int:
     """To wrap findings at. A pipe or a file has none, unless COLUMNS gives one."""
     return shutil.get_terminal_size((UNBOUNDED_WIDTH, 0)).columns
@@ -96,6 +103,14 @@ class Screen:
         # Two harmless spans can add up to a command for CI.
         plain = printable("".join(text for text, _ in parts))
         print("".join(starmap(_styled, parts)) if self._has_colour else plain, file=self._file)
+
+    def paragraph(self, text: str, tone: Tone = "") -> None:
+        """Wrapped to the terminal's width."""
+        rows = textwrap.wrap(
+            printable(text), width(), break_long_words=False, break_on_hyphens=False
+        )
+        for row in rows:
+            self.line((row, tone))
 
     def heading(self, title: str) -> None:
         self.line()

@@ -1,6 +1,5 @@
 """`poolctl cost`: the idle and peak month of each pool, against the budget."""
 
-import json
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from capacity.errors import Unavailable
 from poolctl import options
 from poolctl.cost import report
 from poolctl.cost.estimate import costs_of
-from poolctl.markup import Screen, markdown_text
+from poolctl.markup import Screen, markdown_text, print_json
 from poolctl.target import trusted_account
 from pools.checks.manifests import read_manifests
 from pools.spec.stack_file import StackFile
@@ -50,7 +49,7 @@ def command(
     # The same pods count on both sides, so that the change is that of the pools.
     before = costs_of(other, data, pods) if other else None
     if format == "json":
-        print(json.dumps(report.document(costs, before) | {"source": data.source}, indent=2))
+        print_json(report.document(costs, before) | {"source": data.source})
     elif format == "markdown":
         print(f"{report.markdown(costs, before)} Account data: {markdown_text(data.source)}.")
     else:

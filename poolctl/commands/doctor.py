@@ -1,6 +1,5 @@
 """`poolctl doctor`: find and clear what keeps pools from scaling."""
 
-import json
 import sys
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from poolctl.doctor.diagnosis import diagnose
 from poolctl.doctor.examination import Examination, examine
 from poolctl.doctor.fixer import Fixer
 from poolctl.doctor.plan import PoolFix, plan
-from poolctl.markup import Screen, note
+from poolctl.markup import Screen, note, print_json
 from poolctl.target import ClusterName, Target, trusted_account
 
 
@@ -63,7 +62,7 @@ def command(
     if format == "json":
         if exam.unchecked:
             note(f"warning: {exam.unchecked}")
-        print(json.dumps(report.document(exam, findings, lasting, fixed), indent=2))
+        print_json(report.document(exam, findings, lasting, fixed))
     else:
         report.show_findings(exam, findings, screen := Screen())
         if lasting or fixed:

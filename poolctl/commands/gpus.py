@@ -1,6 +1,5 @@
 """`poolctl gpus`, also installed as `check-gpu-availability`: the GPU pool to use now."""
 
-import json
 import math
 import re
 import time
@@ -17,7 +16,7 @@ from poolctl import options
 from poolctl.gpus import report
 from poolctl.gpus.ranking import Criteria, Preference
 from poolctl.gpus.survey import Survey, look_elsewhere, matching, offers_in, take_survey
-from poolctl.markup import Screen, note
+from poolctl.markup import Screen, note, print_json
 from poolctl.target import ClusterName, NoCluster, Target, ZoneName, regions_in, trusted_account
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 30.0
@@ -112,9 +111,7 @@ def _look_until_usable(look: Callable[[], Survey], seconds: float) -> Survey:
 
 def _print(survey: Survey, best: bool, format: str) -> None:
     if format == "json":
-        print(
-            json.dumps(report.recommendation(survey) if best else report.document(survey), indent=2)
-        )
+        print_json(report.recommendation(survey) if best else report.document(survey))
     elif not best:
         report.show(survey, Screen())
     elif survey.best:

@@ -1,6 +1,5 @@
 """`poolctl why`: why a pod is Pending, or a node is still up."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 from capacity.errors import UserError
 from capacity.text import counted
 from poolctl import options
-from poolctl.markup import Screen
+from poolctl.markup import Screen, print_json
 from poolctl.target import ClusterName, Target, trusted_account
 from poolctl.why.report import Report, read_states, read_view
 
@@ -22,7 +21,9 @@ Kubeconfig = Annotated[
 def command(
     name: Annotated[
         str | None,
-        typer.Argument(metavar="[NAME]", help="A pod, a Job, a node or a pool.  [default: all]"),
+        typer.Argument(
+            metavar="[NAME]", help="A pod, a workload, a node or a pool.  [default: all]"
+        ),
     ] = None,
     namespace: Annotated[
         str | None,
@@ -50,7 +51,7 @@ def command(
     )
     waiting = sum(answer.level != "starts" for answer in report.pods.values())
     if format == "json":
-        print(json.dumps(report.document(), indent=2))
+        print_json(report.document())
     else:
         screen = Screen()
         report.show_pods(screen)

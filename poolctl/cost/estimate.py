@@ -115,7 +115,7 @@ class Costs:
         limits = (
             ("Idle month", "idleMonthly", self.idle, self.budget.idle_monthly),
             ("Peak month", "peakMonthly", self.peak, self.budget.peak_monthly),
-            ("Most for a node's hour", "nodeHourly", highest, self.budget.node_hourly),
+            ("Highest hourly price", "nodeHourly", highest, self.budget.node_hourly),
         )
         return [
             BudgetUse(title, key, amount, Decimal(str(limit)))

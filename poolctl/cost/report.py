@@ -34,10 +34,10 @@ def show(costs: Costs, before: Costs | None, screen: Screen) -> None:
             screen.table(CHANGE_HEADER, _change_rows(before, costs))
     screen.line()
     for reason in left_out(costs, before):
-        screen.line((reason, "red"))
+        screen.paragraph(reason, "red")
     for warning in costs.warnings:
-        screen.line((warning, "yellow"))
-    screen.line((COVERS, "dim"))
+        screen.paragraph(warning, "yellow")
+    screen.paragraph(COVERS, "dim")
 
 
 def document(costs: Costs, before: Costs | None) -> dict[str, Any]:

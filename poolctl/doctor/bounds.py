@@ -1,7 +1,10 @@
 """Findings on a pool's bounds: past its quota, below its minimum, parked, or capped."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from capacity.pool_state import PoolState
 from capacity.scaleway.names import quota_name
@@ -38,7 +41,22 @@ def ask_for_quota(exam: Examination, state: PoolState, *, as_declared: bool = Fa
 
 
 def _edits(exam: Examination, state: PoolState) -> list[str]:
-    return [edit.words for edit in exam.advisor.quota_edits(state)]
+    """A pool that the stack file does not declare is changed with Scaleway's own CLI."""
+    return [
+        edit.words if exam.wanted(state) else f"run {_scw(exam, state, edit.changes)}"
+        for edit in exam.advisor.quota_edits(state)
+    ]
+
+
+def _scw(exam: Examination, state: PoolState, changes: dict[str, Any]) -> str:
+    """The command that makes these changes, which have the stack file's keys, to a live pool."""
+    flat = {key: value for key, value in changes.items() if key != "upgradePolicy"}
+    flat |= {f"upgradePolicy.{key}": n for key, n in changes.get("upgradePolicy", {}).items()}
+    arguments = "".join(f" {key}={json.dumps(value)}" for key, value in flat.items())
+    action = f"update {state.pool.id}" + re.sub("(?=[A-Z])", "-", arguments).lower()
+    if "enabled" in changes:
+        action = f"delete {state.pool.id}"
+    return f"`scw k8s pool {action} region={exam.cluster.region}`"
 
 
 def _over_quota(exam: Examination, state: PoolState) -> Iterator[Finding]:
@@ -90,8 +108,7 @@ def _below_minimum(exam: Examination, state: PoolState) -> Iterator[Finding]:
             rule="below-minimum",
             effect="The autoscaler does not raise a pool to its minimum, "
             "and cannot wake an empty DRA pool.",
-            fixes=f"run `scw k8s pool update {pool.id} size={pool.min_size} "
-            f"region={exam.cluster.region}`",
+            fixes=f"run {_scw(exam, state, {'size': pool.min_size})}",
         )
 
 
@@ -129,10 +146,7 @@ def _lowered(exam: Examination, state: PoolState) -> Iterator[Finding]:
 def _left_parked(exam: Examination, state: PoolState) -> Finding:
     """For a parked pool that `--fix` will not wake."""
     name, declared = state.pool.name, exam.declared(state)
-    delete = (
-        "if no stack owns it, "
-        f"run `scw k8s pool delete {state.pool.id} region={exam.cluster.region}`"
-    )
+    delete = f"if no stack owns it, run {_scw(exam, state, {'enabled': False})}"
     if not declared:
         why, fixes = "No stack file here declares it.", [delete]
     elif not declared.enabled:

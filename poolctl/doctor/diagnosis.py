@@ -159,14 +159,14 @@ def _old_version(exam: Examination, state: PoolState) -> Iterator[Finding]:
     pool, cluster = state.pool, exam.cluster
     if pool.version == cluster.version or pool.status == "deleting":
         return
-    when = "once it is empty, " if state.running else ""
+    when = "once it is idle, " if state.running else ""
     if "upgrading" in (pool.status, *(node.status for node in state.nodes)):
         fixes = ["wait: it is being upgraded"]
     elif exam.wanted(state):
         edit = f'set pools.{pool.name}.version: "{cluster.version}"'
-        fixes = [f"{when}{edit}, and run `pulumi up`"]
-        if state.running:
-            fixes.append(f"to drain it now, {edit} with allowDisruption: true")
+        now = f"{edit} and allowDisruption: true, and run `pulumi up`" if state.running else ""
+        # A pool with a minimum is never empty.
+        fixes = ["" if now and pool.min_nodes else f"{when}{edit}, and run `pulumi up`", now]
     else:
         upgrade = f"{pool.id} version={cluster.version} region={cluster.region}"
         fixes = [f"{when}run `scw k8s pool upgrade {upgrade}`"]

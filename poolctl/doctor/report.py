@@ -51,16 +51,17 @@ def show_findings(exam: Examination, findings: list[Finding], screen: Screen) ->
     for finding in findings:
         screen.finding(finding)
     exam.report.show_nodes(screen)
+    if exam.unchecked:
+        screen.paragraph(f"warning: {exam.unchecked}", "yellow")
+    if not exam.stack:
+        screen.line("Drift was not checked: no stack file describes this cluster.")
+    screen.line((f"Account data: {exam.account.source}.", "dim"))
     problems = sum(finding.level == "problem" for finding in findings)
     screen.line(
         (f"Cluster {exam.cluster.name} is {'unhealthy' if problems else 'healthy'}", "bold"),
         f": {counted(problems, 'problem')} and {counted(len(findings) - problems, 'warning')} in ",
-        f"{counted(len(exam.states), 'pool')}. Account data: {exam.account.source}.",
+        f"{counted(len(exam.states), 'pool')}.",
     )
-    if exam.unchecked:
-        screen.line(("warning:", "yellow"), f" {exam.unchecked}")
-    if not exam.stack:
-        screen.line("Drift was not checked: no stack file describes this cluster.")
 
 
 def show_plan(exam: Examination, fixes: list[PoolFix], screen: Screen) -> None:
@@ -75,7 +76,7 @@ def show_plan(exam: Examination, fixes: list[PoolFix], screen: Screen) -> None:
 
 def show_edits(edits: list[Edit], path: Path | None, screen: Screen) -> None:
     if not edits:
-        screen.line("The stack file needs no edit. " if path else "", ELSEWHERE)
+        screen.paragraph(f"The stack file needs no edit. {ELSEWHERE}" if path else ELSEWHERE)
         return
     screen.heading(
         f"To agree with the quota, give these pools these entries in {path}, then run `pulumi up`:"
@@ -85,7 +86,7 @@ def show_edits(edits: list[Edit], path: Path | None, screen: Screen) -> None:
         screen.line(line)
     for note in (note for edit in edits for note in edit.notes):
         screen.line()
-        screen.line(note)
+        screen.paragraph(note)
 
 
 def document(

@@ -40,7 +40,7 @@ class Report:
     def of(cls, view: View, name: str | None = None, namespace: str | None = None) -> "Report":
         """With no name: the pods that wait, and the burst nodes.
 
-        A name may also be a Job's or a pool's.
+        A name may also be a workload's or a pool's.
         """
         _check_namespace(namespace, view)
         pods = {
@@ -54,12 +54,14 @@ class Report:
                 pod: answer for pod, answer in pods.items() if answer.rule not in HAVE_A_NODE
             }
             return cls(waiting, [node for node in nodes if node.is_burst])
-        name = re.sub(r"^(pod|job|job\.batch|node)/", "", name)  # as kubectl prints it
+        name = re.sub(
+            r"^(pod|node|job|deployment|statefulset)(\.\w+)?/", "", name
+        )  # as kubectl prints it
         report = cls(
             {
                 pod: answer
                 for pod, answer in pods.items()
-                if name in (pod.name, str(pod), pod.controller.get("name"))
+                if name in (pod.name, str(pod), pod.controller.get("name"), pod.workload)
             },
             [node for node in nodes if name in (node.name, node.pool)],
         )

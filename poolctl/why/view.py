@@ -29,6 +29,7 @@ from pools.spec import StackSpec
 Object = dict[str, Any]
 Objects = Mapping[str, list[Object]]  # by kind. A kind that could not be listed is absent
 
+REVISION = "pod-template-hash"
 GPU_DRIVER = "gpu.nvidia.com"
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -81,6 +82,11 @@ class LivePod:
     def warms(self) -> str:
         """The pool that it keeps warm, if it is a placeholder."""
         return text(dig(self.object, "metadata", "labels", WARM_LABEL))
+
+    @property
+    def workload(self) -> str:
+        """Its controller's name. For a ReplicaSet, that of the Deployment."""
+        return text(self.controller.get("name")).removesuffix(f"-{self.labels.get(REVISION)}")
 
     @property
     def comes_with_its_node(self) -> bool:

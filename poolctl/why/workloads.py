@@ -13,10 +13,10 @@ from capacity.text import listed
 from capacity.values import dig, text
 from policies.findings import Finding
 from poolctl.why.pools import Options, fixes_for
-from poolctl.why.view import LivePod, Object, View, name_of, namespace_of
+from poolctl.why.view import REVISION, LivePod, Object, View, name_of, namespace_of
 
 API_VERSIONS = {"Deployment": "apps/v1", "RayService": "ray.io/v1"}
-REVISION, RAY_CLUSTER = "pod-template-hash", "ray.io/cluster"
+RAY_CLUSTER = "ray.io/cluster"
 
 
 class Rollout(NamedTuple):
@@ -107,8 +107,7 @@ def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, Rollou
     by_owner = defaultdict(list)
     for pod in pods:
         if pod.controller.get("kind") == "ReplicaSet" and REVISION in pod.labels:
-            name = text(pod.controller.get("name")).removesuffix(f"-{pod.labels[REVISION]}")
-            by_owner["Deployment", pod.namespace, name].append(pod)
+            by_owner["Deployment", pod.namespace, pod.workload].append(pod)
         elif RAY_CLUSTER in pod.labels:
             by_owner["RayCluster", pod.namespace, pod.labels[RAY_CLUSTER]].append(pod)
 

@@ -193,7 +193,7 @@ def test_a_rollout_that_waits_for_its_own_old_pod(kube, cloud, spec, is_stuck):
     code, reason, message = answer(kube, replica("new", limits=GPU))
     assert (code, reason, findings()) == (1, "at-maximum", [("problem", L40S)])
     assert ("rollout of Deployment default/server cannot finish" in message) == is_stuck
-    assert ("maxSurge: 0, maxUnavailable: 1" in why("new").json["pods"][0]["fixes"][0]) == is_stuck
+    assert ("maxSurge: 0, maxUnavailable: 1" in why("deployment.apps/server").out) == is_stuck
     assert "wait" not in message.lower()
 
 

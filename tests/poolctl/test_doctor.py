@@ -174,3 +174,21 @@ def test_parked_and_fixed_pools_do_not_drift(api, cloud, tmp_path):
         pools[name] = {"kind": kind, "maxSize": 4, "autoscaling": False, "size": size}
     code, found = examine("--config", write_stack(tmp_path, pools))
     assert (code, list(found)) == (0, [("warn", "parked", L40S)])
+
+
+def test_a_pool_that_no_file_declares_is_fixed_with_scaleways_cli(api, cloud):
+    add_pool(cloud, "by-hand", "L4-1-24G", max_size=3)
+    fix = examine()[1]["problem", "quota", "by-hand"]["fixes"][0]
+    assert fix == f"run `scw k8s pool update {cloud.pool('by-hand')['id']} max-size=1 region=fr-par`"
+
+
+@pytest.mark.parametrize("format", ["text", "json"])
+@pytest.mark.parametrize("command", ["doctor", "gpus"])
+def test_no_line_is_a_command_for_ci_at_any_width(api, cloud, monkeypatch, command, format):
+    said = "::error::a ##[error]b ##vso[c]\n::warning::d"
+    add_pool(cloud, "::error::pool", "H100-SXM-2-80G", size=1)
+    nodes_of(cloud, "::error::pool")[0].update(error_message=said, name="::error::node")
+    monkeypatch.setenv("COLUMNS", "1")
+    result = poolctl(command, "--format", format)
+    assert not re.search(r"^\s*::\w|##(vso)?\[", result.out, re.MULTILINE)
+    assert repr(said)[1:-1] in str(result.json) if format == "json" else "warning::d" in result.out
