@@ -11,7 +11,7 @@ from policies.model.context import Context
 from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS, Effect
 from poolctl.sandbox.cloud import SECRET_KEY, Api, Reply
 from pools.changes import Change, disruptive_change
-from pools.checks.preflight import plan_of
+from pools.changes.change import plan_of
 from pools.spec import StackSpec
 from tests.stacks import TODAY, edited
 

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 from capacity.errors import UserError
 
 
-class BadSpec(ValidationError, pulumi.RunError, UserError):  # type: ignore[misc]
+class BadSpec(ValidationError, pulumi.RunError, UserError):
     """Pulumi prints it with no traceback, and a program can still catch it as pydantic's error."""
 
     def __str__(self) -> str:

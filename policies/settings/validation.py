@@ -17,6 +17,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic._internal._model_construction import ModelMetaclass
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
@@ -66,7 +67,7 @@ class _NotAChoice(ValueError):
         self.choices = choices
 
 
-class _Explained(type(BaseModel)):  # type: ignore[misc]
+class _Explained(ModelMetaclass):
     """A spec that a program builds gets the stack file's messages.
 
     With an `__init__` for that, pydantic would validate the sections of a file without its context.

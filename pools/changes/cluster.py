@@ -9,21 +9,14 @@ from typing import Any
 from capacity.scaleway.names import bare_id, region_of
 from capacity.scaleway.records import LiveGateway, Record
 from policies.findings import Finding
-from policies.model.differences import Difference, compare, from_api, from_spec, from_state
+from policies.model.differences import Difference, from_api, from_spec, from_state
 from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, Effect, Field
-from pools.changes.change import Change, about_cluster
+from pools.changes.change import Change, Options, about_cluster
 from pools.spec.network import GatewaySpec
 from pools.state.ownership import ADDRESS, CLUSTER, GATEWAY, NETWORK, VPC
 
 NEW = "a new one"
-PUT_IT_BACK = (
-    "Put the value back. "
-    "To start afresh, make a second cluster in a new stack and move the work there."
-)
-REFRESH = (
-    "That is by the state. "
-    "If the cluster has been changed outside Pulumi, run `pulumi refresh` first."
-)
+AFRESH = "make a second cluster in a new stack, and move the work there"
 
 
 def check(change: Change) -> Iterator[Finding]:
@@ -31,16 +24,20 @@ def check(change: Change) -> Iterator[Finding]:
     if not live and not change.owns_cluster and not spec.import_id:
         return
     if live and spec.name != live.name:
-        message = (
-            f"Renaming cluster {live.name} to {spec.name} redeploys its control plane, "
-            "which can disturb workloads for an hour or two. Pick a quiet time."
+        yield about_cluster(
+            "warn",
+            f"Renaming cluster {live.name} can disturb its workloads for an hour or two.",
+            "name",
+            detail=f"Scaleway redeploys the control plane to call it {spec.name}.",
+            fixes=["run it at a quiet time", change.set(None, {"name": live.name})],
         )
-        yield about_cluster("warn", message, "name")
     yield from _replacements(change, "cluster", CLUSTER, CLUSTER_FIELDS, live)
     # What would replace a network or a gateway cannot be edited outside Pulumi, so the state is
     # enough.
     names_its_network = spec.network.subnet or spec.network.vpc_id or spec.network.vpc
-    if change.recorded(NETWORK):
+    if spec.network.id:
+        yield from _disowned_network(change, spec.network.id)
+    elif change.recorded(NETWORK):
         yield from _replacements(change, "network", NETWORK, NETWORK_FIELDS, None)
     elif live and live.private_network_id and (change.owned or names_its_network):
         yield from _replacements(
@@ -48,6 +45,20 @@ def check(change: Change) -> Iterator[Finding]:
         )
     if spec.declared_gateway:
         yield from _gateway_replacements(change, spec.declared_gateway)
+
+
+def _disowned_network(change: Change, id: str) -> Iterator[Finding]:
+    if change.owned and bare_id(id) in change.owned.ids:
+        yield about_cluster(
+            "block",
+            "This edit would delete the Private Network that the cluster runs on.",
+            "network.id",
+            detail="network.id is for a network that the stack does not own, and it owns this one.",
+            fixes=[
+                "remove cluster.network.id",
+                "first take the network and its VPC out of the state, with `pulumi state delete`",
+            ],
+        )
 
 
 def _gateway_replacements(change: Change, declared: GatewaySpec) -> Iterator[Finding]:
@@ -75,19 +86,20 @@ def _replacements(
         from_state(fields, change.recorded(type)),
     )
     if change.owned and not in_cloud and not in_state:
-        message = (
-            f"The {what} cannot be read and is not in the state, "
-            "so nothing shows that this edit would keep it."
+        yield Finding(
+            "block",
+            f"Nothing shows that this edit would keep the {what}.",
+            detail=f"The {what} cannot be read and is not in the state.",
+            fixes="try again when the API answers",
         )
-        yield Finding("block", f"{message} Try again when the API answers.")
-    declared = from_spec(fields, change.stack.cluster)
-    told = set()
-    for before, way_out in ((in_cloud, PUT_IT_BACK), (in_state, REFRESH if live else PUT_IT_BACK)):
+    declared, told = from_spec(fields, change.stack.cluster), set()
+    options = change.options_of(None) if type == CLUSTER else Options()
+    for before in (in_cloud, in_state):
         for after in (declared, _ids_in_effect(change)):
-            for difference in compare(fields, before, after):
+            for difference in options.compare(fields, before, after, Effect.REPLACES_CLUSTER):
                 if difference.key not in told and _replaces(change, difference):
                     told.add(difference.key)
-                    yield _refusal(change, difference, way_out)
+                    yield _refusal(change, difference, is_stale=bool(live) and before is in_state)
 
 
 def _ids_in_effect(change: Change) -> dict[str, Any]:
@@ -95,7 +107,8 @@ def _ids_in_effect(change: Change) -> dict[str, Any]:
     spec, owned = change.stack.cluster, change.owned
     if not owned:
         return {}
-    ids = {"network.importId": owned.in_effect(NETWORK, spec.network.import_id)}
+    network = owned.in_effect(NETWORK, spec.network.import_id)
+    ids = {} if spec.network.id else {"network.importId": network}
     if spec.network.vpc and spec.network.vpc.import_id:
         ids["network.vpc.importId"] = owned.in_effect(VPC, spec.network.vpc.import_id)
     elif not spec.network.vpc_id:
@@ -106,7 +119,8 @@ def _ids_in_effect(change: Change) -> dict[str, Any]:
 
 
 def _replaces(change: Change, difference: Difference) -> bool:
-    if difference.key == "type" and change.live_cluster:
+    is_forced = difference.key in change.options_of(None).replacing
+    if difference.key == "type" and change.live_cluster and not is_forced:
         # The list leaves out a dedicated cluster's own offer, so a file that catches up with it
         # replaces it.
         offers = change.ask(change.account.cluster_types, change.live_cluster)
@@ -114,25 +128,33 @@ def _replaces(change: Change, difference: Difference) -> bool:
     return difference.replaces
 
 
-def _refusal(change: Change, difference: Difference, way_out: str) -> Finding:
-    spec, key = change.stack.cluster, difference.key
+def _refusal(change: Change, difference: Difference, *, is_stale: bool) -> Finding:
+    spec, key, before = change.stack.cluster, difference.key, difference.before
     name = change.live_cluster.name if change.live_cluster else spec.name
-    harm, place = f"replace cluster {name}, with all its pools and all that runs on it", spec.region
+    summary = f"This edit would replace cluster {name}, with all its pools and all that runs on it."
+    detail, place = [f"It changes {difference}."], spec.region
+    fixes = [f"put cluster.{key} back", AFRESH]
+    if is_stale:
+        detail.append("That is by the state, and the cloud agrees with the edit.")
+        fixes = ["run `pulumi refresh` first, if the cluster was changed outside Pulumi"]
     if difference.effect is Effect.REPLACES_GATEWAY:
-        harm = "replace the gateway, which cuts off nodes that have no public IP"
+        summary = (
+            "This edit would replace the gateway, which cuts off nodes that have no public IP."
+        )
         place = from_spec(GATEWAY_FIELDS, spec)["gateway.zone"]
         # A gateway cannot stay behind when its cluster moves to another region.
-        if key != "gateway.zone" or region_of(str(difference.before)) == spec.region:
-            way_out = f"Set cluster.{key} to {difference.before}."
-    if not difference.before and key.endswith("Id"):
-        way_out = "It has no Private Network, so it cannot be adopted."
+        if key == "gateway.zone" and region_of(str(before)) == spec.region:
+            fixes = [change.set(None, {key: before})]
+    if not before and key.endswith("Id"):
+        detail.append("It has no Private Network, so it cannot be adopted.")
+        fixes = [AFRESH]
     elif difference.after == NEW:
-        way_out = f"Set cluster.{key} to {place}/{difference.before}."
-    elif change.owned and difference.after in change.owned.ids:
-        way_out = (
-            "The state holds that one, as it may after a first `up` that failed. "
-            "Import into a new, empty stack instead."
-        )
-    elif key.endswith("Id"):
-        way_out = PUT_IT_BACK
-    return about_cluster("block", f"Changing {difference} would {harm}. {way_out}", key)
+        fixes = [change.set(None, {key: f"{place}/{before}"})]
+        if key == "network.importId":
+            fixes.append(f"{change.set(None, {'network.id': f'{place}/{before}'})}, not to own it")
+    elif (
+        change.owned and isinstance(difference.after, str) and difference.after in change.owned.ids
+    ):
+        detail.append("The state holds that one, as it may after a first `up` that failed.")
+        fixes = ["import into a new, empty stack"]
+    return about_cluster("block", summary, key, detail=detail, fixes=fixes)

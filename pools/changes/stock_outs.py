@@ -1,6 +1,6 @@
 """Pools that `poolctl doctor --fix` parked or capped stay so until their type can be had again.
 
-Bringing such a pool back to the file's bounds would jam it again, or make `up` wait for a node that
+Bringing such a pool back to the file's bounds would leave it stuck again, or make `up` wait for a node that
 cannot come.
 """
 
@@ -14,23 +14,23 @@ from capacity.scaleway.records import LivePool
 from capacity.text import counted
 from policies.findings import Finding, rule
 from policies.model.differences import pool_differences
-from pools.changes.change import Change
+from pools.changes.change import Change, about_pool
 from pools.spec import PoolSpec, StackSpec
 
 
-class Hold(NamedTuple):
+class Cap(NamedTuple):
     spec: PoolSpec  # the file's entry, with the live pool's bounds
     warning: Finding
 
 
-def holds(change: Change) -> dict[str, Hold]:
-    return {name: hold for name in change.stack.enabled_pools if (hold := _hold(change, name))}
+def caps(change: Change) -> dict[str, Cap]:
+    return {name: cap for name in change.stack.enabled_pools if (cap := _cap(change, name))}
 
 
-def with_holds(stack: StackSpec, held: Mapping[str, Hold]) -> StackSpec:
+def with_caps(stack: StackSpec, capped: Mapping[str, Cap]) -> StackSpec:
     """The stack as `up` will apply it."""
     sections = {name: getattr(stack, name) for name in StackSpec.model_fields}
-    sections["pools"] = stack.pools | {name: hold.spec for name, hold in held.items()}
+    sections["pools"] = stack.pools | {name: cap.spec for name, cap in capped.items()}
     # A copy would keep what the stack has cached about its pools.
     return StackSpec.model_construct(**sections)
 
@@ -47,15 +47,18 @@ def still_parked(change: Change) -> Iterator[Finding]:
             continue  # The state has it parked too, so this `up` wakes it.
         if spec.min_nodes and _obstacle(Supply(change.account, live.node_type, live.zone)):
             continue  # The rules about stock and quota tell that.
-        unless = "" if recorded else " If the stack file parked it, `pulumi up` does."
-        message = (
-            f"Pool {name} is parked in the cluster, so its pods wait. "
-            f"`poolctl doctor --fix` wakes it once stock and quota allow.{unless}"
+        yield about_pool(
+            "warn",
+            name,
+            f"Pool {name} is parked in the cluster, so its pods wait.",
+            fixes=[
+                "run `poolctl doctor --fix`, which wakes it once stock and quota allow",
+                "" if recorded else "run `pulumi up`, if the stack file parked it",
+            ],
         )
-        yield Finding("warn", message, name, path=("pools", name))
 
 
-def _hold(change: Change, name: str) -> Hold | None:
+def _cap(change: Change, name: str) -> Cap | None:
     spec, live = change.stack.pools[name], change.live_pool(name)
     if not live or not _was_lowered(spec, live, _last_declared(change, name, live)):
         return None
@@ -64,12 +67,15 @@ def _hold(change: Change, name: str) -> Hold | None:
     if not (obstacle := _obstacle(Supply(change.account, live.node_type, live.zone))):
         return None
     state = "parked" if live.is_parked else f"at no more than {counted(live.max_nodes, 'node')}"
-    message = (
-        f"Pool {name} stays {state}, below the file's bounds, because {obstacle}. "
-        "Once that is over, `pulumi up` or `poolctl doctor --fix` brings it back."
+    warning = about_pool(
+        "warn",
+        name,
+        f"Pool {name} stays {state}, below the file's bounds.",
+        detail=f"That is because {obstacle}.",
+        fixes="run `pulumi up` or `poolctl doctor --fix` once that is over",
+        rule="out-of-stock",
     )
-    warning = Finding("warn", message, name, path=("pools", name), rule="out-of-stock")
-    return Hold(_with_live_bounds(spec, live), warning)
+    return Cap(_with_live_bounds(spec, live), warning)
 
 
 def _was_lowered(spec: PoolSpec, live: LivePool, last_declared: tuple[int, int]) -> bool:

@@ -4,31 +4,56 @@ from collections.abc import Iterator
 
 from capacity.scaleway.names import satisfies, version_numbers
 from policies.findings import Finding
-from policies.model.versions import next_minor, next_step
+from policies.model.versions import next_minor, version_fixes
 from pools.changes.change import Change, about_cluster, about_pool
 from pools.state.ownership import CLUSTER
 
 
-def check(change: Change) -> Iterator[Finding]:
-    if fault := _cluster_fault(change):
-        yield about_cluster("block", f"Cluster {change.stack.cluster.name} {fault}", "version")
+def of_cluster(change: Change) -> Iterator[Finding]:
+    live, wanted = change.live_cluster, _wanted(change)
+    if not live:
         return
+    if version_numbers(wanted)[:2] > version_numbers(next_minor(live.version)):
+        listed = change.ask(change.account.versions, live.region) or []
+        yield about_cluster(
+            "block",
+            f"Kapsule would refuse to upgrade cluster {live.name}.",
+            "version",
+            detail=f"It runs {live.version}, and {wanted} skips a minor version.",
+            fixes=version_fixes(
+                change.context.plan.clusters[0], live.version, [each.name for each in listed]
+            ),
+        )
+    elif same := _if_downgraded(live.version, wanted):
+        yield about_cluster(
+            "block",
+            f"Kapsule would refuse to downgrade cluster {live.name}.",
+            "version",
+            detail=f"It runs {live.version}, and Kubernetes cannot go down to {wanted}.",
+            fixes=change.set(None, {"version": same}),
+        )
+
+
+def of_pools(change: Change) -> Iterator[Finding]:
     for name, pool in change.stack.enabled_pools.items():
-        if pool.version and (fault := _pool_fault(change, name, pool.version)):
-            yield about_pool("block", name, f"Pool {name} {fault}", "version")
+        is_pinned = pool.version and "version" not in change.options_of(name).ignored
+        if is_pinned and _wanted(change) and not any(of_cluster(change)):
+            for detail, *fixes in _pool_faults(change, name, str(pool.version)):
+                summary = f"Pool {name} cannot have the version {pool.version}."
+                yield about_pool("block", name, summary, "version", detail=detail, fixes=fixes)
 
 
 def target(change: Change) -> str:
     """What the control plane will run, as x.y.z where that can be told."""
-    spec, live = change.stack.cluster, change.live_cluster
-    recorded = change.recorded(CLUSTER).get("version", spec.version)
-    if live and spec.version == live.declared_version == recorded:
+    live, wanted = change.live_cluster, _wanted(change)
+    recorded = change.recorded(CLUSTER).get("version", wanted)
+    if live and wanted == live.declared_version == recorded:
         return live.version
-    if not spec.auto_upgrades or (not live and change.recorded(CLUSTER)):
-        return spec.version
+    if wanted.count(".") != 1 or (not live and change.recorded(CLUSTER)):
+        return wanted
     # The provider reads a change to x.y as "the listed patch".
-    listed = change.ask(change.account.versions, spec.region) or []
-    return next((each.name for each in listed if satisfies(each.name, spec.version)), spec.version)
+    listed = change.ask(change.account.versions, change.stack.cluster.region) or []
+    return next((each.name for each in listed if satisfies(each.name, wanted)), wanted)
 
 
 def upgrade_of_pools(change: Change) -> str | None:
@@ -37,49 +62,34 @@ def upgrade_of_pools(change: Change) -> str | None:
     running = live.version if live else change.recorded(CLUSTER).get("version")
     if not running or not spec.upgrade_pools or running == target(change):
         return None
-    return None if _cluster_fault(change) else f"from {running} to {target(change)}"
+    return None if any(of_cluster(change)) else f"from {running} to {target(change)}"
 
 
-def _pool_fault(change: Change, name: str, wanted: str) -> str | None:
+def _wanted(change: Change) -> str:
+    declared = {"version": change.stack.cluster.version}
+    return str(change.options_of(None).outcome(change.recorded(CLUSTER), declared)["version"])
+
+
+def _pool_faults(change: Change, name: str, wanted: str) -> Iterator[tuple[str, ...]]:
+    """The reason, and then the fixes."""
     live, control_plane = change.live_pool(name), target(change)
-    if live and (fault := _downgrade(live.version, wanted)):
-        return fault
-    if satisfies(wanted, control_plane):
-        return None
-    if name not in change.managed_pools and not change.outages:
-        return (
-            f"asks for {wanted}, and a new pool gets its control plane's, {control_plane}. "
-            "Remove its version."
-        )
-    if upgrade_of_pools(change):
-        return (
-            f"is pinned to {wanted}, but the cluster's upgrade takes every pool to "
-            f"{control_plane}. Set cluster.upgradePools: false, or remove the pool's version."
-        )
-    if live and wanted != live.version:
-        return (
-            f"asks for {wanted}, and can only go to its control plane's. Set it to {control_plane}."
-        )
-    return None
+    unpin = f"remove the version of pool {name}"
+    if live and (same := _if_downgraded(live.version, wanted)):
+        reason = f"It runs {live.version}, and Kubernetes cannot go down to {wanted}."
+        yield reason, change.set(name, {"version": same})
+    elif satisfies(wanted, control_plane):
+        return
+    elif name not in change.managed_pools and not change.outages:
+        yield f"A new pool gets its control plane's, {control_plane}.", unpin
+    elif upgrade_of_pools(change):
+        reason = f"The cluster's upgrade takes every pool to {control_plane}."
+        yield reason, change.set(None, {"upgradePools": False}), unpin
+    elif live and wanted != live.version:
+        reason = f"A pool can only go to its control plane's, {control_plane}."
+        yield reason, change.set(name, {"version": control_plane})
 
 
-def _downgrade(running: str, wanted: str) -> str | None:
+def _if_downgraded(running: str, wanted: str) -> str | None:
+    """The running version in the form of the wanted one, if that is lower."""
     now, then = version_numbers(running), version_numbers(wanted)
-    if then >= now[: len(then)]:
-        return None
-    same_form = ".".join(running.split(".")[: len(then)])
-    return (
-        f"runs {running}, and Kubernetes cannot go down to {wanted}. "
-        f'Set its version to "{same_form}".'
-    )
-
-
-def _cluster_fault(change: Change) -> str | None:
-    spec, live = change.stack.cluster, change.live_cluster
-    if live and version_numbers(spec.version)[:2] > version_numbers(next_minor(live.version)):
-        offered = [each.name for each in change.ask(change.account.versions, live.region) or []]
-        return (
-            f"runs {live.version}, and {spec.version} skips a minor version. "
-            f"{next_step(live.version, offered)}"
-        )
-    return _downgrade(live.version, spec.version) if live else None
+    return None if then >= now[: len(then)] else ".".join(running.split(".")[: len(then)])

@@ -1,32 +1,38 @@
-"""Every rule, on a stack file. `poolctl check` and the program both call this."""
+"""Every rule, on a stack. `poolctl check` and `Kapsule` both call this.
+
+The code for pods and for DRA is loaded only for a stack that has them.
+"""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from capacity.account import Account
-from capacity.scaleway.names import bare_id
+from capacity.errors import Unavailable
 from policies.evaluation import evaluate, unused_waivers
 from policies.findings import Finding
 from policies.model.context import Context
-from policies.model.plan import ClusterPlan, Plan, PoolPlan
-from policies.model.pods.placements import Placement
 from policies.rules import rules_of
+from policies.settings.dra import DRA_LABELS
 from policies.settings.guardrails import RULE_NAMES
 from pools.changes import Change, disruptive_change
+from pools.changes.change import plan_of as plan_of
+from pools.changes.pools import removed_since
 from pools.changes.stock_outs import still_parked
-from pools.checks.dra_plan import dra_context
 from pools.checks.groups import group_warnings
-from pools.checks.manifests import read_manifests
 from pools.spec import StackSpec
 from pools.state.ownership import Owned
+
+if TYPE_CHECKING:
+    from policies.model.pods.placements import Placements
 
 
 class Outcome(NamedTuple):
     findings: list[Finding]
-    placements: list[Placement]
+    placements: "Placements | None"  # None without manifests, or without the data to place them
 
 
 def check_stack(
@@ -51,51 +57,61 @@ def check_stack_and_pods(
     owned: Owned | None = None,
     folder: Path = Path(),
     paths: Sequence[Path] = (),
+    earlier: StackSpec | None = None,
 ) -> Outcome:
-    """`paths` are manifests besides those of `guardrails.manifests`."""
-    guardrails = stack.guardrails
+    """`paths` are manifests besides those of `guardrails.manifests`.
+
+    `earlier` is the stack before the edit, which shows the pools that it removes.
+    """
+    change = Change.of(stack, account, today, owned)
+    outcome = check_change(change, folder, paths)
+    if earlier:
+        outcome.findings.extend(removed_since(change, earlier))
+    return outcome
+
+
+def check_change(change: Change, folder: Path, paths: Sequence[Path] = ()) -> Outcome:
+    stack, guardrails, today = change.stack, change.stack.guardrails, change.context.today
+    change.context.prefetch()
+    context, findings = with_manifests(change, folder, paths)
+    findings += evaluate(rules_of("kapsule"), context, guardrails, today)
+    findings += evaluate([group_warnings], stack, guardrails, today)
+    findings += evaluate([disruptive_change, still_parked], change, guardrails, today)
+    if _shows_dra(stack):
+        from pools.checks.dra_plan import dra_context
+
+        findings += evaluate(rules_of("dra"), dra_context(stack, context), guardrails, today)
+    findings += list(unused_waivers(RULE_NAMES, findings, guardrails, today))
+    return Outcome(findings, _placements(context))
+
+
+def with_manifests(
+    change: Change, folder: Path, paths: Sequence[Path] = ()
+) -> tuple[Context, list[Finding]]:
+    """The change's context with the stack's pods in it, and findings on what could not be read."""
+    stack, context = change.stack, change.context
+    if not paths and not stack.guardrails.manifests:
+        return context, []
+    from pools.checks.manifests import read_manifests
+
     manifests, unread = read_manifests(stack, folder, paths)
-    plan = plan_of(stack, owned)
-    context = Context(
-        replace(plan, manifests={plan.clusters[0]: manifests}), account, guardrails, today
-    )
-    change = Change(stack, context, owned)
-    context.prefetch()
-    findings = [
-        *unread,
-        *evaluate(rules_of("kapsule"), context, guardrails, today),
-        *evaluate([group_warnings], stack, guardrails, today),
-        *evaluate([disruptive_change, still_parked], change, guardrails, today),
-        *evaluate(rules_of("dra"), dra_context(stack), guardrails, today),
-    ]
-    return Outcome(
-        [*findings, *unused_waivers(RULE_NAMES, findings, guardrails, today)], context.placements
+    plan = replace(context.plan, manifests={context.plan.clusters[0]: manifests})
+    return Context(plan, change.account, stack.guardrails, context.today), unread
+
+
+def _shows_dra(stack: StackSpec) -> bool:
+    return bool(
+        stack.guardrails.uses_dra
+        or stack.guardrails.dra_pools
+        or any(workload.shared_claim for workload in stack.workloads.values())
+        or any(pool.node_labels.keys() & DRA_LABELS for pool in stack.node_pools)
     )
 
 
-def plan_of(stack: StackSpec, owned: Owned | None = None) -> Plan:
-    spec = stack.cluster
-    full_id = (owned and owned.cluster) or spec.import_id
-    cluster = ClusterPlan(
-        region=full_id.partition("/")[0] if full_id else spec.region,
-        name=spec.name,
-        id=bare_id(full_id) if full_id else None,
-        find_by_name=True,
-        version=spec.version,
-        deletes_additional_resources=spec.delete_additional_resources,
-        gateway="routes" if spec.declared_gateway else None,
-        settings=spec.model_dump(mode="json", by_alias=True),
-    )
-    pools = [
-        PoolPlan(**{each.name: getattr(pool, each.name) for each in fields(pool)}, cluster=cluster)
-        for pool in stack.node_pools
-    ]
-    dropped = frozenset(stack.pools.keys() - stack.enabled_pools.keys())
-    return Plan(
-        [cluster],
-        pools,
-        stack.workloads,
-        stack.groups,
-        dropped=dropped,
-        owned=owned.ids if owned else None,
-    )
+def _placements(context: Context) -> "Placements | None":
+    if any(context.plan.manifests.values()):
+        from policies.model.pods.placements import placements
+
+        with suppress(Unavailable):  # The rule pod-placement reports it.
+            return placements(context)
+    return None

@@ -1,6 +1,7 @@
 """The Kapsule cluster, on a network of its own, with its allow-list."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import pulumi
@@ -10,23 +11,44 @@ from pulumiverse_scaleway import kubernetes
 from capacity import scheduling
 from capacity.groups import Groups, check_groups
 from capacity.text import did_you_mean
+from policies.findings import Finding
+from pools.components.inputs import as_input, for_child, last_of_all, resolve
 from pools.components.network import Network
+from pools.guard.cluster import Guard
+from pools.guard.options import provider_of
+from pools.guard.run import current_run
 from pools.spec import ClusterSpec, PoolSpec
+from pools.spec.cluster import ClusterReference
+from pools.spec.values import NOT_KNOWN
 from pools.state import runtime
-from pools.state.ownership import CLUSTER_COMPONENT
+from pools.state.ownership import CLUSTER_COMPONENT, PARENTS
+
+# The autoscaler's own defaults that do harm: what happens, why, and the value to give.
+HARMFUL_DEFAULTS = {
+    "scale_down_delay_after_add": (
+        "An idle GPU node stays up for as long as other pools keep waking.",
+        "The default delay of 10m restarts whenever any pool of the cluster gets a node.",
+        "0s",
+    ),
+    "scale_down_utilization_threshold": (
+        "The autoscaler can evict a running job to empty its node.",
+        "By default it takes a node that is less than half used for idle.",
+        0.01,
+    ),
+}
 
 
 class Cluster(pulumi.ComponentResource):
-    """Protection is set on each child. On the component it would reach everything put under it.
+    """Refuses an edit that would replace it, or stop the work on its pools.
 
+    Protection is set on each child. On the component it would reach everything put under it.
     `groups` gives each group's pools in order of preference, by their names at Scaleway.
     """
 
     spec: ClusterSpec
-    network: Network
     id: pulumi.Output[str]
-    kubeconfig: pulumi.Output[str]  # secret
-    allow_list: kubernetes.Acl | None
+    network: Network
+    allow_list: kubernetes.Acl | None = None
 
     def __init__(
         self,
@@ -35,21 +57,56 @@ class Cluster(pulumi.ComponentResource):
         opts: ResourceOptions | None = None,
         *,
         groups: Groups | None = None,
+        _guard: Guard | None = None,
     ) -> None:
-        check_groups(groups or {})
-        super().__init__(CLUSTER_COMPONENT, name, None, opts)
-        self.spec = spec
+        with current_run().refusing_errors():
+            check_groups(groups or {})
+            spec, opts = resolve(spec, opts)
+            if not _guard:
+                current_run().warn(_harmful_defaults(spec))
+            if not _guard and not runtime.is_mocked():
+                _guard = Guard(name, spec, opts)
+        self._start(CLUSTER_COMPONENT, name, spec, opts, _guard)
         self.groups = {group: list(pools) for group, pools in (groups or {}).items()}
-        self.pool_specs: dict[str, PoolSpec] = {}  # of the pools declared so far
+        self._inputs: dict[str, Any] = {}
+        self._is_declaring = True
+        last_of_all(self, self._watch)
         self.network = Network(f"{name}-network", spec, ResourceOptions(parent=self))
-        # The pools that keep a node, as they are declared. Scaleway creates no empty pool before
-        # one of them.
-        self.platform_pools: list[pulumi.Resource] = []
-        cluster = self._cluster(name, spec)
-        self.id = cluster.id
-        self.kubeconfig = pulumi.Output.secret(cluster.kubeconfigs.apply(_config_file))
+        self._inputs = self._cluster_inputs(spec)
+        own = for_child(opts, parent=self, protect=spec.protect or None, import_=spec.import_id)
+        self.cluster = kubernetes.Cluster(name, **self._inputs, opts=own)
+        self.id = self.cluster.id
         self.allow_list = self._allow_list(name, spec) if spec.allowed_ips else None
-        self.register_outputs({})
+        self._is_declaring = False
+        self.register_outputs({"clusterId": self.id, "kubeconfig": self.kubeconfig})
+
+    @classmethod
+    def get(
+        cls, name: str, id: pulumi.Input[str], *, zone: str, opts: ResourceOptions | None = None
+    ) -> "Cluster":
+        """A cluster that another stack owns, to add pools to. They go to `zone` unless they say."""
+        with current_run().refusing_errors():
+            given, opts = resolve(ClusterReference(id=id, zone=zone), opts)
+            spec = ClusterSpec(name=name, zone=given.zone, version="0.0", in_cluster=False)
+            known_id = None if given.id == NOT_KNOWN else given.id
+            spec = spec.model_copy(update={"import_id": known_id})
+            guard = None if runtime.is_mocked() else Guard(name, spec, opts, owns=False)
+        self = cls.__new__(cls)
+        self._start(f"{CLUSTER_COMPONENT}Reference", name, spec, opts, guard)
+        self.groups = {}
+        self.id = pulumi.Output.from_input(as_input(given.id))
+        self.register_outputs({"clusterId": self.id})
+        return self
+
+    @cached_property
+    def cluster(self) -> kubernetes.Cluster:
+        """After `get`, it is read on first use: that puts its kubeconfig into this stack's state."""
+        options = ResourceOptions(parent=self)
+        return kubernetes.Cluster.get(self.pulumi_resource_name, self.id, options)
+
+    @cached_property
+    def kubeconfig(self) -> pulumi.Output[str]:
+        return pulumi.Output.secret(self.cluster.kubeconfigs.apply(_config_file))
 
     def group(self, name: str) -> dict[str, Any]:
         """What a pod needs in order to run on any pool of the group. Declare those pools first."""
@@ -63,11 +120,28 @@ class Cluster(pulumi.ComponentResource):
             )
         return group_output(name, {pool: self.pool_specs[pool] for pool in self.groups[name]})
 
-    def _cluster(self, name: str, spec: ClusterSpec) -> kubernetes.Cluster:
+    def _start(
+        self, type: str, name: str, spec: ClusterSpec, opts: ResourceOptions, guard: Guard | None
+    ) -> None:
+        super().__init__(type, name, None, opts)
+        self.spec, self._guard, self._provider_of_pools = spec, guard, provider_of(opts)
+        self.pool_specs: dict[str, PoolSpec] = {}  # of the pools declared so far
+        # The pools that keep a node, as they are declared. Scaleway creates no empty pool before
+        # one of them.
+        self.platform_pools: list[pulumi.Resource] = []
+
+    def _watch(
+        self, args: pulumi.ResourceTransformationArgs
+    ) -> pulumi.ResourceTransformationResult | None:
+        """What the user puts under this component later is not ours."""
+        if self._guard and self._is_declaring and args.type_ in PARENTS:
+            return self._guard.watch_cluster(self._inputs, args)
+        return None
+
+    def _cluster_inputs(self, spec: ClusterSpec) -> dict[str, Any]:
         autoscaler: dict[str, Any] = spec.autoscaler.model_dump() | {"expander": spec.expander}
         sign_in = spec.open_id_connect.model_dump() if spec.open_id_connect else None
-        return kubernetes.Cluster(
-            name,
+        return dict(  # noqa: C408
             name=spec.name,
             region=spec.region,
             type=spec.type,
@@ -86,14 +160,13 @@ class Cluster(pulumi.ComponentResource):
             if sign_in
             else None,
             description=spec.description,
-            tags=spec.tags or None,
+            tags=as_input(spec.tags) or None,
             feature_gates=spec.feature_gates or None,
             admission_plugins=spec.admission_plugins or None,
             apiserver_cert_sans=spec.apiserver_cert_sans or None,
             pod_cidr=spec.pod_cidr,
             service_cidr=spec.service_cidr,
             service_dns_ip=str(spec.service_dns_ip) if spec.service_dns_ip else None,
-            opts=ResourceOptions(parent=self, protect=spec.protect, import_=spec.import_id),
         )
 
     def _allow_list(self, name: str, spec: ClusterSpec) -> kubernetes.Acl:
@@ -111,7 +184,7 @@ class Cluster(pulumi.ComponentResource):
                 for rule in spec.allowed_ips or []
             ],
             opts=ResourceOptions(
-                parent=self, protect=spec.protect, import_=spec.allow_list_import_id
+                parent=self, protect=spec.protect or None, import_=spec.allow_list_import_id
             ),
         )
 
@@ -123,6 +196,20 @@ def group_output(name: str, members: Mapping[str, PoolSpec]) -> dict[str, Any]:
         "tolerations": scheduling.tolerations(taints),
         "pools": list(members),
     }
+
+
+def _harmful_defaults(spec: ClusterSpec) -> list[Finding]:
+    return [
+        Finding(
+            "warn",
+            summary,
+            detail=detail,
+            fixes=f"add {key!r}: {value!r} to `autoscaler` in the spec of cluster {spec.name}",
+            rule="autoscaler-defaults",
+        )
+        for key, (summary, detail, value) in HARMFUL_DEFAULTS.items()
+        if key not in spec.autoscaler.model_fields_set and not spec.autoscaler.disable_scale_down
+    ]
 
 
 def _config_file(kubeconfigs: Sequence[kubernetes.outputs.ClusterKubeconfig] | None) -> str:

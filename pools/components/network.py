@@ -4,6 +4,7 @@ import pulumi
 from pulumi import ResourceOptions
 from pulumiverse_scaleway import network
 
+from pools.components.inputs import as_input
 from pools.spec import ClusterSpec
 from pools.spec.network import GatewaySpec, NetworkSpec, VpcSpec
 from pools.state.ownership import NETWORK_COMPONENT
@@ -25,7 +26,9 @@ class Network(pulumi.ComponentResource):
         super().__init__(NETWORK_COMPONENT, name, None, opts)
         self._cluster = cluster
         spec = cluster.network
-        self.id = pulumi.Output.from_input(spec.id or self._private_network(name, spec).id)
+        self.id = pulumi.Output.from_input(
+            as_input(spec.id) or self._private_network(name, spec).id
+        )
         self.route = self._gateway(name, gateway) if (gateway := cluster.declared_gateway) else None
         self.register_outputs({"privateNetworkId": self.id})
 
@@ -34,10 +37,10 @@ class Network(pulumi.ComponentResource):
             name,
             name=spec.name or self._cluster.name,
             region=self._cluster.region,
-            vpc_id=spec.vpc_id or self._vpc(name, spec.vpc or VpcSpec()).id,
+            vpc_id=as_input(spec.vpc_id) or self._vpc(name, spec.vpc or VpcSpec()).id,
             ipv4_subnet={"subnet": spec.subnet} if spec.subnet else None,
             enable_default_route_propagation=spec.default_route_propagation,
-            tags=spec.tags or None,
+            tags=as_input(spec.tags) or None,
             opts=self._options(spec.import_id),
         )
         return self.private_network
@@ -48,7 +51,7 @@ class Network(pulumi.ComponentResource):
             name=spec.name or self._cluster.name,
             region=self._cluster.region,
             enable_routing=spec.routing,
-            tags=spec.tags or None,
+            tags=as_input(spec.tags) or None,
             opts=self._options(spec.import_id),
         )
         return self.vpc
@@ -57,7 +60,10 @@ class Network(pulumi.ComponentResource):
         zone = spec.zone or self._cluster.zone
         # An address of its own outlives the gateway, so that others' allow-lists stay true.
         self.gateway_ip = network.PublicGatewayIp(
-            name, zone=zone, tags=spec.ip_tags or None, opts=self._options(spec.ip_import_id)
+            name,
+            zone=zone,
+            tags=as_input(spec.ip_tags) or None,
+            opts=self._options(spec.ip_import_id),
         )
         self.gateway = network.PublicGateway(
             name,
@@ -68,7 +74,7 @@ class Network(pulumi.ComponentResource):
             bastion_enabled=spec.bastion,
             bastion_port=spec.bastion_port,
             enable_smtp=spec.smtp,
-            tags=spec.tags or None,
+            tags=as_input(spec.tags) or None,
             opts=self._options(spec.import_id),
         )
         return network.GatewayNetwork(

@@ -16,7 +16,7 @@ from policies.model import bounds
 from policies.settings.validation import NUMERIC, Count, Settings, Text
 from pools.spec.in_cluster import InClusterSpec
 from pools.spec.network import GatewaySpec, NetworkSpec
-from pools.spec.values import Cidr, Name, RegionalId, Tags, Version, Zone, lower_case
+from pools.spec.values import Cidr, Name, OrOutput, RegionalId, Tags, Version, Zone, lower_case
 
 Day = Literal["any", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 Expander = Literal["priority", "least_waste", "price", "most_pods", "random"]
@@ -89,6 +89,13 @@ class OpenIdConnectSpec(Settings):
     groups_claims: list[Text] | None = None
     groups_prefix: Text | None = None
     required_claims: list[Text] | None = None
+
+
+class ClusterReference(Settings):
+    """The arguments of `Cluster.get`."""
+
+    id: OrOutput[RegionalId]
+    zone: Zone
 
 
 class ClusterSpec(InClusterSpec):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import suppress
 from typing import Any
 
 import pulumi
@@ -9,21 +10,17 @@ from pulumi.runtime.rpc import is_rpc_secret
 
 from capacity.errors import Unavailable, UserError
 from pools.state import runtime
-from pools.state.ownership import Owned
+from pools.state.ownership import State, is_default_provider
 
 EXPORT_SECONDS = 120
 
 
-def read_owned() -> Owned:
-    return read_state() or Owned({})
-
-
-def read_state() -> Owned | None:
+def read_state() -> State | None:
     """None where the state is not known and nothing can be changed: under mocks, and in some previews."""
-    stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+    stack = _stack_name()
     if runtime.is_mocked():
         resources = _invoke("readStackResourceOutputs", stackName=stack).get("outputs")
-        return None if resources is None else _owned(resources)
+        return None if resources is None else _state(resources)
     try:
         # The engine crashes when asked for the resources of a stack that has never been updated.
         is_preview = pulumi.runtime.is_dry_run()
@@ -43,7 +40,27 @@ def read_state() -> Owned | None:
             ) from None
 
 
-def _without_outputs(stack: str) -> Owned | None:
+def read_providers() -> dict[str, str]:
+    """By URN, the id of each resource's provider, or "" for a default one.
+
+    Only an export has them. Empty where there is none to be had.
+    """
+    with suppress(Unavailable):
+        references = {each["urn"]: each.get("provider", "") for each in _export(_stack_name())}
+        return {
+            urn: ""
+            if is_default_provider(reference.rpartition("::")[0])
+            else reference.rpartition("::")[2]
+            for urn, reference in references.items()
+        }
+    return {}
+
+
+def _stack_name() -> str:
+    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+
+
+def _without_outputs(stack: str) -> State | None:
     """The stack is new, or its first `up` failed. Only an export tells the two apart."""
     try:
         return _from_export(stack)
@@ -55,7 +72,7 @@ def _without_outputs(stack: str) -> Owned | None:
         return None
 
 
-def _from_engine(stack: str) -> Owned:
+def _from_engine(stack: str) -> State:
     # The engine saves the state as it registers the root resource, and a file backend cannot be
     # read during that.
     root = pulumi.runtime.get_root_resource()
@@ -63,7 +80,7 @@ def _from_engine(stack: str) -> Owned:
     resources = _invoke("readStackResourceOutputs", stackName=name).get("outputs")
     if not resources:  # By now, even a new stack holds its root resource.
         raise Unavailable("The engine's reply held no resources.")
-    return _owned(resources)
+    return _state(resources)
 
 
 def _invoke(function: str, **arguments: pulumi.Input[str]) -> dict[str, Any]:
@@ -73,18 +90,20 @@ def _invoke(function: str, **arguments: pulumi.Input[str]) -> dict[str, Any]:
         raise Unavailable(f"The engine did not answer: {error}") from None
 
 
-def _owned(resources: Any) -> Owned:
+def _state(resources: Any) -> State:
     try:
-        return Owned.of_state(
-            {urn: resource.get("outputs") or {} for urn, resource in resources.items()}
-        )
+        return State.of({urn: resource.get("outputs") or {} for urn, resource in resources.items()})
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Unavailable(
             "The list of the stack's resources is incomplete, or in an unknown form."
         ) from None
 
 
-def _from_export(stack: str) -> Owned:
+def _from_export(stack: str) -> State:
+    return _state({each["urn"]: _exported(each) for each in _export(stack)})
+
+
+def _export(stack: str) -> list[dict[str, Any]]:
     if not runtime.is_started_by_the_cli():
         raise Unavailable(
             "An inline program cannot run `pulumi stack export`, "
@@ -94,9 +113,7 @@ def _from_export(stack: str) -> Owned:
     try:
         export = subprocess.run(command, capture_output=True, check=True, timeout=EXPORT_SECONDS)
         resources = (json.loads(export.stdout)["deployment"] or {}).get("resources") or []
-        return _owned(
-            {each["urn"]: _exported(each) for each in resources if not each.get("delete")}
-        )
+        return [each for each in resources if each["urn"] and not each.get("delete")]
     except subprocess.CalledProcessError as error:
         reason = error.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     except (OSError, subprocess.TimeoutExpired) as error:

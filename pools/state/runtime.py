@@ -1,11 +1,14 @@
 """What runs the program: Pulumi's mocks, an inline Automation API call, or the CLI's language host."""
 
 import sys
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
+import pulumi
 from pulumi.runtime import settings
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.sync_await import _sync_await
 
 # The language host reads this exit code as a failure that the program has explained already.
 EXPLAINED_FAILURE = 32
@@ -13,6 +16,10 @@ EXPLAINED_FAILURE = 32
 
 def is_mocked() -> bool:
     return isinstance(settings.get_monitor(), MockMonitor)
+
+
+def is_applied() -> bool:
+    return not is_mocked() and not pulumi.runtime.is_dry_run()
 
 
 def is_started_by_the_cli() -> bool:
@@ -24,10 +31,33 @@ def has_hooks() -> bool:
     return settings.monitor_supports_feature(resource_pb2.RESOURCE_MONITOR_FEATURE_RESOURCE_HOOKS)
 
 
+def wait_for(value: object) -> Any:
+    """The value of an Input, or None if a preview cannot know it. It blocks as an invoke does."""
+    return _sync_await(pulumi.Output.from_input(value).future())
+
+
+def before_deletions(check: Callable[[], None]) -> None:
+    """Calls `check`, on a thread, once the program and all its Outputs have finished without error.
+
+    The SDK then tells the engine so, and only after that is anything deleted that left the program.
+    It has no callback for this moment, and an Output cannot wait for it: an invoke wakes it early.
+    """
+    monitor: Any = settings.get_monitor()
+    signal = monitor.SignalAndWaitForShutdown
+
+    def check_and_signal(request: object) -> object:
+        check()
+        return signal(request)
+
+    monitor.SignalAndWaitForShutdown = check_and_signal
+
+
 def mark_failure_as_explained() -> None:
     """Pulumi's launcher prints a RunError and exits with 1, which the engine reports as "an unhandled error".
 
     Only that exit code is changed. The RunError is raised as usual, and a failure stays a failure.
+    `sys.exit(32)` in its place would get past the programs that catch RunError, and stop the event
+    loop while steps are under way.
     """
     original = sys.exit
 

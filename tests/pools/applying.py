@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict
 from pulumi.runtime import mocks
 from pulumi.runtime.proto import resource_pb2
 
-from poolctl.sandbox.plugins.provider import Refused, Resource, Unhealthy
+from poolctl.sandbox.plugins.provider import Refused, ResourceRequest, Unhealthy
 from poolctl.sandbox.rest import ApiError
 from pools import program
 from pools.state.ownership import POOL, Owned
@@ -30,7 +30,7 @@ class Engine(mocks.MockMonitor):
 
     def __init__(self, provider, state):
         super().__init__(Echo())
-        self.provider, self.state = provider, state  # The state holds a `Resource` for each URN.
+        self.provider, self.state = provider, state  # The state holds a `ResourceRequest` for each URN.
         self.errors, self._declared, self._replaced, self._lock = [], set(), [], Lock()
 
     def make_urn(self, parent, type_, name):
@@ -39,6 +39,9 @@ class Engine(mocks.MockMonitor):
 
     def Invoke(self, request):
         resources = {urn: {"type": each.token, "outputs": each.state} for urn, each in self.state.items()}
+        for urn in self.state:  # Each has a component of its name above it.
+            types, _, name = urn.rpartition("::")
+            resources[f"{types.rpartition('$')[0]}::{name}"] = {"outputs": {}}
         return resource_pb2.ResourceInvokeResponse(**{"return": {"outputs": resources}})
 
     def RegisterResource(self, request):
@@ -48,13 +51,13 @@ class Engine(mocks.MockMonitor):
         with self._lock:
             self._declared.add(urn)
             self._attempt(self._step, urn, request)
-        made = self.state.get(urn) or Resource(request.type, request.name, "fr-par/none")
+        made = self.state.get(urn) or ResourceRequest(request.type, request.name, "fr-par/none")
         outputs = made.state | {"kubeconfigs": [{"configFile": "admin"}]}
         return resource_pb2.RegisterResourceResponse(urn=urn, id=made.id, object=outputs)
 
     def _step(self, urn, request):
         inputs = json.loads(json.dumps(MessageToDict(request.object)), parse_float=_number)
-        new = Resource(request.type, request.name, inputs=inputs)
+        new = ResourceRequest(request.type, request.name, inputs=inputs)
         new.inputs = self.provider.check(new)
         if old := self.state.get(urn):
             ignored = tuple(request.ignoreChanges)
@@ -108,7 +111,7 @@ def up(provider, state, sections, *, refresh=False):
     pulumi.runtime.set_mocks(engine.mocks, monitor=engine, preview=False)
     pulumi.runtime.set_all_config({f"kapsule-pools:{key}": json.dumps(value) for key, value in sections.items()})
     try:
-        with patch("pools.guard.examine", return_value=[]):
+        with patch("pools.kapsule.examine", return_value=[]):
             pulumi.runtime.test(program.main)()
     finally:
         pulumi.runtime.set_all_config({})

@@ -126,7 +126,7 @@ def test_a_group_has_a_selector_the_tolerations_of_all_its_members_and_their_ord
     groups = {"any": [L40S, H100, COMPILE, HIGH_MEMORY], "off": [HIGH_MEMORY]}
     sections = production(cluster={"inCluster": False}, groups=groups, pools={HIGH_MEMORY: {"enabled": False}})
     outputs = {}
-    seen = run(lambda: outputs.update(declare(StackSpec.from_sections(sections))["groups"]))
+    seen = run(lambda: outputs.update(declare(StackSpec.from_sections(sections)).outputs["groups"]))
     assert outputs["any"]["nodeSelector"] == {"group.kapsule-pools/any": "true"}
     assert [each["key"] for each in outputs["any"]["tolerations"]] == ["nvidia.com/gpu", "kapsule-pools/burst"]
     assert (outputs["any"]["pools"], outputs["off"]["pools"]) == ([L40S, H100, COMPILE], [])

@@ -6,7 +6,7 @@ from capacity.live import LiveAccount
 from capacity.snapshot import take_snapshot
 from policies.model.context import Context
 from pools.changes import Change, disrupted_pools
-from pools.checks.preflight import plan_of
+from pools.changes.change import plan_of
 from pools.spec import StackSpec
 from pools.state.ownership import CLUSTER, NETWORK, POOL, VPC, Owned
 from tests import stacks

@@ -12,7 +12,7 @@ import pytest
 
 from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS
 from poolctl.sandbox.cloud import Cloud, serve
-from poolctl.sandbox.plugins.scaleway import Provider
+from poolctl.sandbox.plugins.scaleway import FakeScaleway
 from tests.edits import STACK, Work, all_edits, caught_up, draw_stack, faulty, guard_passes, live_on, tables_of
 from tests.pools.applying import owned_by, up
 from tests.stacks import check, edited
@@ -74,7 +74,7 @@ def shared_world():
         patch.setenv("SCW_CONFIG_PATH", os.devnull)
         for name, value in providers_api.environment.items():
             patch.setenv(name, value)
-        provider = Provider({})
+        provider = FakeScaleway({})
         patch.setenv("SCW_API_URL", api.url)
         world = World(api, provider)
         patch.undo()

@@ -2,7 +2,7 @@ import pytest
 
 from capacity.live import LiveAccount
 from poolctl.sandbox.cloud.objects import OWNER
-from pools.changes.leftovers import leftovers
+from pools.changes.identity import leftovers
 from pools.spec import StackSpec
 from pools.state.ownership import ADDRESS, ATTACHMENT, GATEWAY, NETWORK, VPC, Owned
 from tests.stacks import production

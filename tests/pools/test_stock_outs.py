@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from capacity.live import LiveAccount
-from pools.changes.stock_outs import holds
-from pools.guard import change_of
+from pools.changes import Change
+from pools.changes.stock_outs import caps
 from pools.spec import StackSpec
-from tests.stacks import COMPILE, bring_up, check, production, summarize
+from tests.stacks import COMPILE, TODAY, bring_up, check, production, summarize
 
 TYPE = "POP2-HC-32C-64G"
 PARKED, CAPPED = {"autoscaling": False, "size": 0}, {"minSize": 1, "maxSize": 1}
@@ -34,7 +34,7 @@ def test_which_pools_are_held_in_a_stock_out(api, cloud, live, last_declared, fi
     stack = StackSpec.from_sections(production(pools={COMPILE: file}))
 
     def held():
-        hold = holds(change_of(stack, LiveAccount(), owned)).get(COMPILE)
+        hold = caps(Change.of(stack, LiveAccount(), TODAY, owned)).get(COMPILE)
         return hold and (hold.spec.min_nodes, hold.spec.max_nodes)
 
     assert held() is None

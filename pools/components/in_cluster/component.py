@@ -8,24 +8,22 @@ import pulumi_kubernetes
 from pulumi import ResourceOptions
 
 from capacity.account import Account
-from capacity.errors import Unavailable, UserError
+from capacity.errors import Unavailable
 from capacity.groups import check_groups, rank_pools, ranking_price
-from capacity.live import LiveAccount
 from capacity.nodes import Reserve
 from capacity.pools import Pool as NodePool
 from capacity.scaleway.names import version_numbers
 from capacity.scaleway.records import InstanceType
 from capacity.scheduling import GPU
 from capacity.text import printable
-from policies.settings import stack_config
 from policies.settings.guardrails import Workload
 from pools.components.cluster import Cluster
 from pools.components.in_cluster import admission, dra, expander, survey
 from pools.components.in_cluster.manifests import Manifest, address
 from pools.components.in_cluster.pool_table import PoolTable
 from pools.components.pool import Pool
-from pools.state.engine import read_owned
-from pools.state.ownership import CLUSTER, Owned
+from pools.guard.run import current_run
+from pools.state.ownership import Owned
 
 FIRST_WITH_DRA = (1, 34)
 
@@ -37,7 +35,7 @@ class InCluster(pulumi.ComponentResource):
     """The DRA driver and its claims, the expander's priorities and the admission policies, as `cluster.spec` says.
 
     Declare it after the pools, and let no Scaleway resource depend on it: the allow-list has to be
-    mendable while the API server is out of reach. Pass `account` and `owned` if you have them, and
+    open to a fix while the API server is out of reach. Pass `account` and `owned` if you have them, and
     they are not fetched again. `reserve` is what a node is assumed to keep from pods.
     """
 
@@ -55,18 +53,25 @@ class InCluster(pulumi.ComponentResource):
         owned: Owned | None = None,
         reserve: Reserve | None = None,
     ) -> None:
+        run, guard = current_run(), cluster._guard
+        if not hasattr(cluster, "network"):
+            run.refuse(
+                f"InCluster {name} is for a cluster of this stack, not one from `Cluster.get`. "
+                "Remove it: the owner's next `up` takes these pools into account."
+            )
         super().__init__("kapsule-pools:index:InCluster", name, None, opts)
         self._prefix, self._cluster = name, cluster
-        self._pools = {pool.pool_name: pool for pool in pools}
+        self._pools = {pool.pool_name: pool for pool in pools if pool.spec.enabled}
         self._waits_for = [*cluster.platform_pools, *filter(None, [cluster.allow_list])]
         self._provider = self._connect()
-        self._account = account or LiveAccount(stack_config.namespace("scaleway"))
-        self._owned, self._reserve = owned or read_owned(), reserve or Reserve()
-        try:
+        self._account = account or run.account(cluster._provider_of_pools)
+        if guard:
+            guard.unserved -= self._pools.keys()
+            owned = owned or guard.owned({pool.name: pool for pool in guard.pools_in_the_state()})
+        self._owned, self._reserve = owned or Owned({}), reserve or Reserve()
+        with run.refusing_errors():
             self._declare(workloads)
-        except UserError as error:
-            raise pulumi.RunError(printable(str(error))) from None
-        self.register_outputs({})
+        self.register_outputs({"claimTemplates": self.claim_templates})
 
     def _declare(self, workloads: Iterable[Workload]) -> None:
         spec, groups = self._cluster.spec, self._cluster.groups
@@ -135,9 +140,7 @@ class InCluster(pulumi.ComponentResource):
     def _pools_outside(self) -> list[NodePool] | None:
         """None if that cannot be found out."""
         cluster, owned = self._cluster, self._owned
-        cluster_id = (
-            owned.resources.get((CLUSTER, cluster.pulumi_resource_name)) or cluster.spec.import_id
-        )
+        cluster_id = owned.cluster or cluster.spec.import_id
         imported = filter(None, (pool.spec.import_id for pool in self._pools.values()))
         try:
             return survey.pools_outside(cluster_id, [*owned.ids, *imported], self._account)
@@ -192,6 +195,8 @@ class InCluster(pulumi.ComponentResource):
             table, claims, action, serves_dra=serves_dra, plugins=spec.admission_plugins
         )
         for policy, binding in policies:
+            if current_run().secrets:  # It holds the pools' labels.
+                policy = policy | {"spec": pulumi.Output.secret(policy["spec"])}
             self._apply(binding, depends_on=[self._apply(policy)])
 
     def _apply(self, manifest: Manifest, **options: Any) -> pulumi.Resource:

@@ -4,12 +4,12 @@ import pytest
 
 from capacity.live import LiveAccount
 from poolctl.sandbox.cloud import Reply
-from pools.changes import unread_inputs
-from pools.changes.unread_inputs import cluster_inputs, pool_inputs
-from pools.guard import change_of
+from pools.changes import Change
+from pools.guard import corrections
+from pools.guard.corrections import cluster_inputs, pool_inputs
 from pools.spec import StackSpec
 from pools.state.ownership import CLUSTER, POOL
-from tests.stacks import bring_up, edited, production
+from tests.stacks import TODAY, bring_up, edited, production
 
 CREATED = {"size": 3.0, "waitForPoolReady": True}
 IMPORTED = {"size": None}
@@ -18,7 +18,7 @@ TAGS = ["team=ci", "taint=ci=true:NoSchedule"]
 
 @pytest.fixture(autouse=True)
 def before_the_end_of_tags(monkeypatch):
-    monkeypatch.setattr(unread_inputs, "tags_have_ended", lambda: False)
+    monkeypatch.setattr(corrections, "tags_have_ended", lambda: False)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def change(api, cloud):
     def change(recorded, cluster=None, **pool):
         outputs = edited(owned.outputs, {(CLUSTER, "cluster") if cluster is not None else (POOL, "platform"): recorded})
         spec = StackSpec.from_sections(edited(stack, {"cluster": cluster or {}, "pools": {"platform": pool}}))
-        return change_of(spec, LiveAccount(), replace(owned, outputs=outputs))
+        return Change.of(spec, LiveAccount(), TODAY, replace(owned, outputs=outputs))
 
     return change
 
@@ -80,5 +80,5 @@ def test_what_scaleway_converted_from_tags_is_kept_in_an_edit_a_replacement_and_
     assert picked(change({}, tags=[]), "labels", "taints") == (None, None)
     api.intercept = lambda request: Reply(403)
     assert picked(change({"labels": native[0]}), "labels", "taints") == native
-    monkeypatch.setattr(unread_inputs, "tags_have_ended", lambda: True)
+    monkeypatch.setattr(corrections, "tags_have_ended", lambda: True)
     assert picked(change({}), "labels", "taints") == native

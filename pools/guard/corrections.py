@@ -6,36 +6,64 @@ its recorded value until an edit gives it something to do. `ignore_changes` woul
 the required `size` from an import, and carries an old one into a replacement.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import pulumi
 
 from capacity.scaleway.names import bare_id
 from capacity.scaleway.records import Taint
-from policies.model.differences import POOL_INPUTS, compare, from_api, from_pool_spec, from_state
+from policies.model.differences import POOL_INPUTS, from_api, from_pool_spec, from_state
+from policies.model.fields import Effect
+from policies.rules.kapsule.pool_tags import TAGS_END
 from pools.changes.change import Change
-from pools.components.pool_inputs import scheduling_inputs, size_inputs, tags_have_ended
-from pools.spec import PoolSpec
-from pools.state.ownership import CLUSTER, POOL, Outputs
+from pools.guard.options import unaltered
+from pools.spec.pool import PoolSpec, TaintSpec
+from pools.state.ownership import CLUSTER, Outputs
 
 
-def adjust_inputs(change: Change) -> pulumi.ResourceTransformation:
-    def adjust(args: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
-        props: Any = args.props
-        if change.owned and (args.type_, args.name) in change.owned.resources:
-            # Left on a resource that the stack owns, an import id would forbid its replacement, or
-            # swap it.
-            args.opts.import_ = None
-        if args.type_ == CLUSTER:
-            props.update(cluster_inputs(change))
-        elif args.type_ == POOL and (inputs := pool_inputs(change, args.name)):
-            props.update(_if_the_cluster_is_kept(change, inputs, props))
-            if "version" in inputs and _has_followed_the_cluster(change, args.name):
-                args.opts.ignore_changes = ["version"]
-        return pulumi.ResourceTransformationResult(props, args.opts)
+def size_inputs(spec: PoolSpec, *, exists: bool) -> dict[str, Any]:
+    # Created above its minimum, a pool would lose a minimum of 0.
+    inputs = {"autoscaling": spec.autoscaling, "size": spec.min_nodes}
+    if spec.autoscaling:
+        return inputs | {"min_size": spec.min_size, "max_size": spec.max_size}
+    # Scaleway pins both bounds to the size, so declared ones would differ for ever.
+    # The provider does insist on a maximum when it creates an empty pool.
+    return inputs | {
+        "min_size": None,
+        "max_size": None if exists or spec.min_nodes else spec.max_size,
+    }
 
-    return adjust
+
+def scheduling_inputs(spec: PoolSpec, *, converted: bool) -> dict[str, Any]:
+    """`converted` adds the labels and taints that the tags stand for.
+
+    Left out, `up` would strip them.
+    """
+    return {
+        "labels": (spec.node_labels if converted else spec.pool_labels) or None,
+        "taints": _taints(spec.node_taints if converted else spec.pool_taints),
+        "startup_taints": _taints(spec.startup_taints),
+    }
+
+
+def tags_have_ended() -> bool:
+    return datetime.now(UTC).date() >= TAGS_END
+
+
+def _taints(taints: Iterable[Taint | TaintSpec]) -> list[dict[str, str]] | None:
+    return [taint.model_dump() for taint in taints] or None
+
+
+def correct_pool(
+    change: Change, name: str, declared: Mapping[str, Any], args: pulumi.ResourceTransformationArgs
+) -> None:
+    props: Any = args.props
+    if inputs := unaltered(pool_inputs(change, name), declared, props):
+        props.update(_if_the_cluster_is_kept(change, inputs, props))
+        if "version" in inputs and _has_followed_the_cluster(change, name):
+            args.opts.ignore_changes = [*(args.opts.ignore_changes or ()), "version"]
 
 
 def cluster_inputs(change: Change) -> dict[str, Any]:
@@ -60,10 +88,10 @@ def pool_inputs(change: Change, name: str) -> dict[str, Any]:
         return {}
     in_the_state = from_state(POOL_INPUTS, recorded)
     declared = from_pool_spec(name, spec, change.stack.cluster)
-    edits = list(
-        compare(POOL_INPUTS, from_api(POOL_INPUTS, live) if live else in_the_state, declared)
+    edits, state_differences = (
+        list(change.options_of(name).compare(POOL_INPUTS, before, declared, Effect.REPLACES_POOL))
+        for before in (from_api(POOL_INPUTS, live) if live else in_the_state, in_the_state)
     )
-    state_differences = list(compare(POOL_INPUTS, in_the_state, declared))
 
     was_converted = _is_converted(spec, recorded)
     converted = (
@@ -79,7 +107,7 @@ def pool_inputs(change: Change, name: str) -> dict[str, Any]:
     version = recorded.get("version") or (live and live.version)
     if not spec.version and (may_be_updated or not live or version == live.version):
         inputs["version"] = version
-    # The provider fails an update that leaves a pool in `warning`, which would block the cure.
+    # The provider fails an update that leaves a pool in `warning`, which would block the fix.
     is_ready = (live.status if live else recorded.get("status")) == "ready"
     if edits:
         return inputs | {"wait_for_pool_ready": is_ready}

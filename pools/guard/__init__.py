@@ -1,0 +1,1 @@
+"""Applies `disruptive-change` while a program runs, whichever way it declares its clusters."""
