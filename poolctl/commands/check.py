@@ -116,16 +116,16 @@ def _annotating_errors(file: StackFile) -> Iterator[None]:
 
 
 def _cost(spec: StackSpec, earlier: StackSpec | None, account: Account) -> str:
-    from poolctl.cost import estimate  # Only a pull request's summary needs it.
+    from poolctl.cost import estimate, report  # Only a pull request needs them.
 
     try:
         now = estimate.costs_of(spec, account)
     except UserError as error:
         return markdown_text(f"Not known. {error}")
     try:
-        return estimate.markdown(now, estimate.costs_of(earlier, account) if earlier else None)
+        return report.markdown(now, estimate.costs_of(earlier, account) if earlier else None)
     except UserError as error:
-        return f"{estimate.markdown(now)}\n\n{markdown_text(f'The change is not known. {error}')}"
+        return f"{report.markdown(now)}\n\n{markdown_text(f'The change is not known. {error}')}"
 
 
 def _write_summary(summary: str, job_summary: str | None) -> None:
