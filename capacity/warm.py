@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 DAY = 24 * 60  # in minutes, as all times here are
 WEEK = 7 * DAY
-# On a placeholder pod. The label holds its pool's name, and the annotation its window's end.
-WARM_LABEL = "kapsule-pools/warm"
-UNTIL = "kapsule-pools/warm-until"
+WARM_LABEL = "kapsule-pools/warm"  # on a window's CronJobs and pods, with the pool's name
+WINDOW = "kapsule-pools/warm-window"  # annotates the CronJobs, for the policy pack
+UNTIL = "kapsule-pools/warm-until"  # annotates the pods, for `why`
 # Summer time moves windows of different zones against each other, so both halves of a year count.
 _SEASONS = [datetime(2027, month, 15, tzinfo=UTC) for month in (1, 7)]
 

@@ -9,12 +9,18 @@ import pytest
 
 from capacity.pricing import idle_size
 from capacity.warm import DAY, WEEK, Window
+from policies.adapters.kapsule import KapsuleAdapter
+from policies.adapters.scaleway import CLUSTERS, POOLS
+from policies.kapsule import RULES
+from policies.pack import Pack
 from policies.settings.validation import InvalidSettings
 from pools.components.in_cluster import warm
 from pools.spec import PoolSpec, StackSpec
 from pools.spec.stack_file import load_yaml
+from tests.policies.packs import UNKNOWN, Declared, run_pack
+from tests.policies.rules import raw
 from tests.pools.test_in_cluster import declared
-from tests.stacks import COMPILE, L40S, check, production, summarize
+from tests.stacks import COMPILE, L40S, TODAY, check, production, summarize
 
 OFFICE = {"days": "mon-fri", "from": "08:00", "to": "18:00", "timeZone": "Europe/Paris"}
 RICH = {"budget": {"idleMonthly": 5000}}
@@ -163,3 +169,21 @@ def test_placeholders_have_the_priority_of_the_cutoff_and_tolerate_their_pool(ap
 
 def test_a_parked_pool_gets_no_placeholder(api):
     assert "CronJob" not in declared(pools={COMPILE: {"warm": [OFFICE], "autoscaling": False}})
+
+
+@pytest.mark.parametrize(("limit", "rules"), [(300, ["budget"]), (400, [])])
+def test_the_pack_reads_the_windows_from_the_cron_jobs(api, limit, rules):
+    owner = Declared(CLUSTERS[0], "cluster", raw.CLUSTER)
+    common = {"clusterId": UNKNOWN, "zone": "fr-par-2"}
+    pools = [
+        Declared(POOLS[0], name, common | inputs | {"name": name}, {"clusterId": [owner]})
+        for name, inputs in {"platform": raw.PLATFORM, "gpu": raw.BURST}.items()
+    ]
+    ten_hours = Window((0, 1, 2, 3, 4), 510, 1110, "UTC")
+    cron_jobs = [
+        Declared("kubernetes:batch/v1:CronJob", each["metadata"]["name"], each)
+        for each in warm.cron_jobs("gpu", [ten_hours], [])
+    ]
+    pack = Pack(RULES, KapsuleAdapter(TODAY), lambda: {"guardrails": {"budget": {"idleMonthly": limit}}}, TODAY)
+    run_pack(pack, [owner, *pools, *cron_jobs])
+    assert [each.rule for each in pack.findings] == rules

@@ -6,15 +6,17 @@ a restart takes effect within one.
 """
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
 from capacity import scheduling
 from capacity.pods import HOSTNAME
 from capacity.scaleway.records import Taint
-from capacity.warm import UNTIL, WARM_LABEL, Window
+from capacity.warm import UNTIL, WARM_LABEL, WINDOW, Window
 from pools.components.in_cluster.manifests import OWNER, Manifest, manifest
 
 # Queues, quotas and sidecar injectors leave this namespace alone.
@@ -64,7 +66,10 @@ def cron_jobs(pool: str, windows: Sequence[Window], taints: Sequence[Taint]) -> 
             "successfulJobsHistoryLimit": 0,
             "jobTemplate": {"spec": job},
         }
-        yield manifest("batch/v1", "CronJob", f"{name}-{number}", NAMESPACE, spec=spec)
+        cron_job = manifest("batch/v1", "CronJob", f"{name}-{number}", NAMESPACE, spec=spec)
+        cron_job["metadata"]["labels"][WARM_LABEL] = pool
+        cron_job["metadata"]["annotations"][WINDOW] = json.dumps(asdict(window))
+        yield cron_job
 
 
 def schedules(window: Window) -> Iterator[str]:
