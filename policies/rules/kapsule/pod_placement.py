@@ -7,7 +7,7 @@ from policies.model.context import Context
 
 EXAMPLE = Example(
     refused="guardrails: {manifests: [docs/examples/rebuild.yaml]}",
-    accepted="guardrails: {manifests: [docs/examples/rebuild-mended.yaml]}",
+    accepted="guardrails: {manifests: [docs/examples/rebuild-fixed.yaml]}",
 )
 
 
