@@ -20,7 +20,7 @@ from policies.settings.guardrails import Workload
 from policies.settings.validation import InvalidSettings
 from poolctl.sandbox.cloud.wire import HttpError
 from pools.checks.groups import group_warnings
-from pools.components.in_cluster import component, dra, expander
+from pools.components.in_cluster import component, config_maps, dra
 from pools.components.in_cluster.manifests import address
 from pools.components.stack import declare
 from pools.spec import StackSpec
@@ -123,7 +123,7 @@ def test_in_cluster_false_neither_declares_nor_loads_anything_of_kubernetes():
             def call(self, args): ...
         pulumi.runtime.set_mocks(Mocks())
         sections = production(cluster={"inCluster": False}, pools={"ci-training-l40s": {"gpuAccess": "dra"}})
-        outputs = lambda: declare(StackSpec.from_sections(sections))["pools"]["ci-training-l40s"]
+        outputs = lambda: declare(StackSpec.from_sections(sections)).outputs["pools"]["ci-training-l40s"]
         pulumi.runtime.test(lambda: print(*outputs()))()
         print(*sys.modules)"""
     output = subprocess.run(
@@ -324,8 +324,8 @@ def test_a_guess_is_near_enough_to_stand_among_real_prices(api):
 
 def test_pools_of_one_rank_share_a_priority_and_ids_stay_text():
     ranks = [("fr-par/b", 1), ("fr-par/1e3", 2), ("a", 1), ("fr-par/123", 0)]
-    assert yaml.safe_load(expander.priorities(ranks)) == {30: ["123"], 20: ["a", "b"], 10: ["1e3"]}
-    assert expander.priorities(ranks) == expander.priorities(reversed(ranks))
+    assert yaml.safe_load(config_maps.priorities(ranks)) == {30: ["123"], 20: ["a", "b"], 10: ["1e3"]}
+    assert config_maps.priorities(ranks) == config_maps.priorities(reversed(ranks))
 
 
 def test_every_pool_has_a_valid_template_name_of_its_own():

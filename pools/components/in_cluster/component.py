@@ -13,12 +13,13 @@ from capacity.groups import check_groups, rank_pools, ranking_price
 from capacity.nodes import Reserve
 from capacity.pools import Pool as NodePool
 from capacity.scaleway.names import version_numbers
-from capacity.scaleway.records import InstanceType
+from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import GPU
+from capacity.slices import USE_CONFIG_MAP
 from capacity.text import printable
 from policies.settings.guardrails import Workload
 from pools.components.cluster import Cluster
-from pools.components.in_cluster import admission, dra, expander, survey
+from pools.components.in_cluster import admission, config_maps, dra, survey, warm
 from pools.components.in_cluster.manifests import Manifest, address
 from pools.components.in_cluster.pool_table import PoolTable
 from pools.components.pool import Pool
@@ -32,7 +33,10 @@ Types = Mapping[NodePool, InstanceType | None]
 
 
 class InCluster(pulumi.ComponentResource):
-    """The DRA driver and its claims, the expander's priorities and the admission policies, as `cluster.spec` says.
+    """What the specs of the cluster and its pools ask for inside it.
+
+    That is the DRA driver and its claims, time slices, warm windows, the expander's priorities and
+    the admission policies.
 
     Declare it after the pools, and let no Scaleway resource depend on it: the allow-list has to be
     open to a fix while the API server is out of reach. Pass `account` and `owned` if you have them, and
@@ -85,6 +89,8 @@ class InCluster(pulumi.ComponentResource):
 
         outside = self._pools_outside()
         declared = [pool.spec.as_pool(name, spec) for name, pool in self._pools.items()]
+        self._time_slices()
+        self._warm([pool for pool in declared if pool.warm and pool.autoscaling])
         types = {
             pool: survey.listed_type(pool, self._account) for pool in [*declared, *(outside or ())]
         }
@@ -137,6 +143,27 @@ class InCluster(pulumi.ComponentResource):
                 delete_before_replace=True,
             )
 
+    def _time_slices(self) -> None:
+        shared = filter(None, (pool.spec.sharing for pool in self._pools.values()))
+        if counts := {each.time_slices for each in shared if each.time_slices}:
+            # Once the operator names it, no GPU node's device plugin starts without it.
+            self._apply(config_maps.time_slices(counts), retain_on_delete=True)
+            pulumi.log.info(f"Time slices need this, once for the cluster: {USE_CONFIG_MAP}", self)
+
+    def _warm(self, pools: Sequence[NodePool]) -> None:
+        if not pools:
+            return
+        cutoff = self._cluster.spec.autoscaler.expendable_pods_priority_cutoff
+        priority = self._apply(
+            warm.priority_class(cutoff), replace_on_changes=["value"], delete_before_replace=True
+        )
+        for pool in pools:
+            component = self._pools[pool.name]
+            # A node that waits for its startup taints to go must not make a placeholder wake another.
+            taints = [*pool.node_taints, *map(Taint.model_validate, component.spec.startup_taints)]
+            for cron_job in warm.cron_jobs(pool.name, pool.warm, taints):
+                self._apply(cron_job, depends_on=[priority, component])
+
     def _pools_outside(self) -> list[NodePool] | None:
         """None if that cannot be found out."""
         cluster, owned = self._cluster, self._owned
@@ -163,9 +190,9 @@ class InCluster(pulumi.ComponentResource):
             *(self._pools[key].id if key in self._pools else key for key in ranks)
         )
         priorities = ids.apply(
-            lambda ids: expander.priorities(zip(ids, ranks.values(), strict=True))
+            lambda ids: config_maps.priorities(zip(ids, ranks.values(), strict=True))
         )
-        self._apply(expander.config_map(priorities))
+        self._apply(config_maps.expander(priorities))
 
     def _admission(
         self,

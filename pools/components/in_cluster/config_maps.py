@@ -1,4 +1,4 @@
-"""The ConfigMap that makes the autoscaler's priority expander wake the best-ranked pool that fits."""
+"""The ConfigMaps that Kapsule's autoscaler and NVIDIA's device plugin read."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,6 +7,8 @@ from typing import Any
 import yaml
 
 from capacity.scaleway.names import bare_id
+from capacity.scheduling import GPU
+from capacity.slices import CONFIG_MAP, PLUGIN_CONFIG_LABEL, time_slice_labels
 from pools.components.in_cluster.manifests import Manifest, manifest
 
 
@@ -23,7 +25,8 @@ def priorities(ranks: Iterable[tuple[str, int]]) -> str:
     )
 
 
-def config_map(priorities: Any) -> Manifest:
+def expander(priorities: Any) -> Manifest:
+    """It makes the autoscaler wake the best-ranked pool that fits."""
     return manifest(
         "v1",
         "ConfigMap",
@@ -31,3 +34,18 @@ def config_map(priorities: Any) -> Manifest:
         "kube-system",
         data={"priorities": priorities},
     )
+
+
+def time_slices(counts: Iterable[int]) -> Manifest:
+    """It tells the device plugin how often to offer each GPU."""
+    data = {
+        time_slice_labels(count)[PLUGIN_CONFIG_LABEL]: yaml.safe_dump(
+            {
+                "version": "v1",
+                "sharing": {"timeSlicing": {"resources": [{"name": GPU, "replicas": count}]}},
+            }
+        )
+        for count in sorted(counts)
+    }
+    # Kapsule installs NVIDIA's operator there.
+    return manifest("v1", "ConfigMap", CONFIG_MAP, "kube-system", data=data)
