@@ -1,6 +1,6 @@
 """The evidence and the reference in docs/rules.md.
 
-Each example is run, and its message is the real one.
+Each example is run, and its finding is the real one.
 """
 
 import os
@@ -34,6 +34,7 @@ EVIDENCE = {
     "budget": "Arithmetic on the prices in recorded catalog replies. No invoice was seen.",
     "cluster-size": "The limits are in recorded API replies. What happens past them is unconfirmed.",
     "destructive-delete": "Read in the provider's source, and seen in recorded API traffic.",
+    "gpu-sharing": "Read in NVIDIA's MIG configuration and Scaleway's MIG guide. Kapsule is [unconfirmed](sharing.md).",
     "gpu-taints": "Read in the source of NVIDIA's operator. Kapsule's copy of it is unconfirmed.",
     "idle-gpu": "As for `budget`.",
     "instance-type": "Read in the source of the provider and of Scaleway's SDK.",
@@ -51,6 +52,7 @@ EVIDENCE = {
         "minimum. The names of the quotas for IP addresses and disks are unconfirmed."
     ),
     "quota-unknown": "Unconfirmed: no real quota reply has been seen.",
+    "warm-hours": "Windows [ran](warm.md) under the upstream autoscaler. Kapsule's is unconfirmed.",
     "workload-fit": "As for `pod-placement`. What a Kapsule node keeps for itself is unconfirmed.",
     "disruptive-change": (
         "**Scaleway's provider** replaced a pool with running nodes when its type changed. What "
@@ -86,11 +88,12 @@ def _section(pack: str, rule: Rule[Any]) -> str:
     )
     assert finding.level == ("block" if rule.can_block else "warn"), finding
     for other in _run(example.accepted, example.account):
-        assert other.level == "waived" or (other.level == "warn" and other.rule != rule.name), other
+        is_unrelated = other.level == "warn" and other.rule != rule.name
+        assert other.level == "waived" or other.intended or is_unrelated, other
     notes = [
         f"In the pack `{pack}` as {POLICIES[rule.scope].format(rule.name)}."
         if pack
-        else "In no pack."
+        else "The pack `kapsule` has it as a warning, for [raw resources](#on-a-program-of-raw-resources)."
     ]
     notes += [] if rule.can_block else ["It only warns."]
     notes += [] if rule.waivable else ["**It cannot be waived.**"]

@@ -309,7 +309,3 @@ class Context:
         waiver = f'{{rule: {rule}, pool: {pool.lasting_name}, reason: {reason}, until: "{until}"}}'
         where = "guardrails.waivers" if pool.in_file else "the waivers in the pack's settings"
         return f"add `{waiver}` to {where}"
-
-
-def not_known(what: str, inputs: Iterable[str]) -> str:
-    return f"The {', '.join(inputs)} of {what} will not be known until `up`. Give a plain value."

@@ -189,11 +189,13 @@ class PoolPlan(Pool, Editable):
         """What the user's settings call it. Pulumi makes up the end of a name that is left out."""
         return lasting_name(self.name, self.urn)
 
-    def capped_at(self, nodes: int) -> dict[str, int]:
+    def capped_at(self, nodes: int) -> dict[str, Any]:
         """The keys that must change for the pool to have at most so many nodes."""
         if not self.autoscaling:
             return {"size": nodes}
-        return self.starting_at(nodes) | {"maxSize": nodes}
+        # A stack file refuses a warm window that is larger than the maximum.
+        too_warm = any(window.nodes > nodes for window in self.warm)
+        return {**self.starting_at(nodes), "maxSize": nodes, **({"warm": []} if too_warm else {})}
 
     def starting_at(self, nodes: int) -> dict[str, int]:
         """The keys that must change for the pool to need no more than so many nodes at once."""

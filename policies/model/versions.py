@@ -41,7 +41,3 @@ def upgrade_fixes(cluster: ClusterPlan, running: str, offered: Iterable[str]) ->
         "ask Scaleway to upgrade it",
         "move the work to a new cluster",
     ]
-
-
-def next_step(running: str, offered: Iterable[str]) -> str:
-    return " Or: ".join(version_fixes(ClusterPlan(""), running, offered))

@@ -9,8 +9,7 @@ from importlib.metadata import packages_distributions
 import pytest
 from packaging.utils import canonicalize_name
 
-from poolctl.pack_folders import is_free_for, write_packs
-from poolctl.pack_wheel import DEPENDENCIES, PACKAGES, build_wheel
+from poolctl.pack_folders import DEPENDENCIES, PACKAGES, build_wheel, is_free_for, write_packs
 from tests.stacks import ROOT
 
 

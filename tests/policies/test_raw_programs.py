@@ -17,10 +17,10 @@ from tests.stacks import TODAY, edited, summarize, waiver
 
 pytestmark = pytest.mark.usefixtures("api")
 
-TYPE, ID = "POP2-HC-32C-64G", "11111111-2222-4333-8444-555555555555"
+TYPE, ID = "L40S-1-48G", "11111111-2222-4333-8444-555555555555"
 POOL = {
     "name": "build-1a2b3c4",
-    "nodeType": "pop2_hc_32c_64g",
+    "nodeType": "l40s_1_48g",
     "autoscaling": True,
     "size": 0,
     "minSize": 0,
@@ -47,6 +47,7 @@ DISRUPTIVE = [
 @pytest.fixture
 def live(cloud):
     """A cluster whose pool `build` runs two nodes."""
+    cloud.quota[TYPE] = 3
     cluster = cloud.add_cluster("raw", version="1.36.5")
     cloud.add_pool(cluster["id"], "platform", "DEV1-M", size=1)
     cloud.add_pool(cluster["id"], POOL["name"], TYPE, autoscaling=True, size=2, min_size=0, max_size=3)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from capacity.pools import Pool
 from capacity.pricing import HOURS_A_MONTH, cents, euros, hourly, idle_size, monthly
+from capacity.text import counted, listed
 from policies.findings import Example, Finding, rule
 from policies.model.context import Context
 from policies.model.plan import PoolPlan
@@ -29,13 +30,16 @@ def budget(context: Context) -> Iterator[Finding]:
     """A node's hourly price, and the stack's idle and peak month, must be within their limits.
 
     Prices are the catalog's, for instances alone, at 730 hours a month. A limit that is not set is
-    not checked.
+    not checked. It warns if the idle month passes its limit only with the nodes that always-on pods
+    keep up.
     """
     limits = context.guardrails.budget
     if {limits.node_hourly, limits.idle_monthly, limits.peak_monthly} != {None}:
         yield from context.each_pool(_check_node)
     if limits.idle_monthly is not None:
         yield from _check_month(context, "min_nodes", limits.idle_monthly)
+        if any(context.plan.manifests.values()):
+            yield from _check_always_on(context, limits.idle_monthly)
     if limits.peak_monthly is not None:
         yield from _check_month(context, "max_nodes", limits.peak_monthly)
 
@@ -81,6 +85,7 @@ def _check_month(context: Context, size: Size, limit: float) -> Iterator[Finding
         return
     key, month, bound = MONTHS[size]
     by_cost = sorted(months, key=months.__getitem__, reverse=True)
+    warm = ", or warm" if size == "min_nodes" and any(pool.warm for pool in months) else ""
     excess = total - Decimal(str(limit))
     cuts = (_cut(context, pool, size, excess) for pool in by_cost if months[pool] >= excess)
     yield Finding(
@@ -88,7 +93,7 @@ def _check_month(context: Context, size: Size, limit: float) -> Iterator[Finding
         f"{month} month would cost {'' if plan.whole else 'at least '}{euros(total)}, "
         f"over the limit of {euros(limit)}.",
         detail=[
-            f"That is {HOURS_A_MONTH} hours with every pool at its {bound}.",
+            f"That is {HOURS_A_MONTH} hours with every pool at its {bound}{warm}.",
             f"Pool {by_cost[0].name} takes the most, {euros(months[by_cost[0]])}.",
         ],
         fixes=[
@@ -100,11 +105,42 @@ def _check_month(context: Context, size: Size, limit: float) -> Iterator[Finding
     )
 
 
+def _check_always_on(context: Context, limit: float) -> Iterator[Finding]:
+    from policies.model.pods.always_on import idle_nodes
+
+    pools = [pool for pool in context.plan.pools if not pool.unknown]
+    if cents(sum(_month(context, pool, "min_nodes") for pool in pools)) > cents(limit):
+        return  # That is reported already.
+    kept, total = idle_nodes(context), Decimal()
+    for pool in pools:
+        if type := context.instance_type(pool):
+            total += monthly(
+                type, idle_size(pool, kept[pool.name].nodes if pool.name in kept else 0)
+            )
+    if cents(total) > cents(limit):
+        workloads = [name for each in kept.values() for name in each.workloads]
+        yield Finding(
+            "warn",
+            f"Always-on pods bring an idle month to {euros(total)}, over the limit of {euros(limit)}.",
+            detail=[
+                f"Pool {name} keeps {counted(each.nodes, 'node')} for {listed(each.workloads)}."
+                for name, each in kept.items()
+            ],
+            fixes=[
+                context.set_guardrail("budget.idleMonthly", math.ceil(total)),
+                f"scale {listed(list(dict.fromkeys(workloads)))} to zero when idle",
+            ],
+            path=("guardrails", "budget", "idleMonthly"),
+        )
+
+
 def _cut(context: Context, pool: PoolPlan, size: Size, excess: Decimal) -> str:
     """The fix that saves that much on one pool, if there is one."""
     nodes = math.ceil(excess * _nodes(pool, size) / _month(context, pool, size))
     if size == "max_nodes" or not pool.autoscaling:
         return context.shrink(pool, nodes)
+    if _nodes(pool, size) > pool.min_nodes:
+        return f"shorten or remove {pool.place('warm')}"
     left = pool.min_nodes - nodes
     is_possible = left > 0 or (left == 0 and context.can_empty(pool))
     return pool.set(pool.starting_at(left)) if is_possible else ""

@@ -122,3 +122,12 @@ def test_an_upgrade_keeps_a_way_to_proceed_without_surge():
     sections = production(pools={"platform": {"upgradePolicy": {"maxSurge": 500}}})
     edits = quota_edits_of(sections, "platform", max_unavailable=0)
     assert edits == [{"upgradePolicy": {"maxUnavailable": 1, "maxSurge": 0}}]
+
+
+@pytest.mark.usefixtures("api")
+def test_a_lower_maximum_takes_a_larger_warm_window_with_it(cloud):
+    cloud.quota[TYPE] = 2
+    warm = [{"days": "mon-fri", "from": "08:00", "to": "18:00", "timeZone": "UTC", "nodes": 3}]
+    sections = production(pools={COMPILE: {"warm": warm}}, guardrails={"budget": None})
+    (finding,) = [each for each in check(sections) if each.level == "block"]
+    assert [refusals(check(fixed)) for fixed in advised(finding, sections)] == [set()]

@@ -1,8 +1,11 @@
 import pytest
 
-from tests.stacks import COMPILE, H100, bring_up, check, production, summarize, waiver
+from tests.policies.rules import placing
+from tests.policies.rules.placing import GPU, ONE_GPU, job, spec
+from tests.stacks import COMPILE, H100, L40S, bring_up, check, production, summarize, waiver
 
 pytestmark = pytest.mark.usefixtures("api")
+place = placing.place
 
 TWO_GPUS = {H100: {"type": "H100-2-80G"}}
 NODE_ONLY = {"budget": {"peakMonthly": None}}
@@ -87,3 +90,14 @@ def test_a_pool_can_be_capped_at_its_running_nodes_whatever_the_budget(cloud, ed
     owned = bring_up(cloud, production())
     cloud.scale(COMPILE, 3)
     assert summarize(check(production(pools={COMPILE: edit}), owned)) == [(level, "budget", None)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "warns"), [("Deployment", 150, True), ("Deployment", 1167, False), ("Job", 150, False)]
+)
+def test_a_pod_that_never_ends_counts_in_the_idle_month(place, kind, limit, warns):
+    place(job(spec(L40S, GPU, ONE_GPU), kind), guardrails={"budget": {"idleMonthly": limit}})
+    findings = [finding for finding in place.others if finding.rule == "budget"]
+    assert [(each.level, each.fixes[0]) for each in findings] == [
+        ("warn", "set guardrails.budget.idleMonthly: 1167")
+    ] * warns
