@@ -39,12 +39,11 @@ class Tie:
 
 def ties(pod: LivePod, view: View) -> tuple[Tie, ...]:
     found = []
-    for name in _volume_claims(pod):
-        claim = view.find(VOLUME_CLAIM, name, pod.namespace)
-        volume = view.find(VOLUME, text(dig(claim, "spec", "volumeName")))
-        if selector := dig(volume, "spec", "nodeAffinity", "required"):
+    for volume in view.volumes_of(pod):
+        if any(volume.affinity):
             fixes = ("select or add a pool in the volume's zone", "copy the data to a new volume")
-            found.append(Tie("volume-zone", f"volume {name}", _place(selector), fixes))
+            place = Pod(affinity=volume.affinity)
+            found.append(Tie("volume-zone", f"volume {volume.claim}", place, fixes))
     for name in (ref.name for ref in claim_refs(pod.spec) if ref.shared):
         claim = view.find(CLAIM, name, pod.namespace)
         if selector := dig(claim, "status", "allocation", "nodeSelector"):
@@ -56,6 +55,18 @@ def ties(pod: LivePod, view: View) -> tuple[Tie, ...]:
 def unserved(pod: LivePod, view: View) -> Iterator[Finding]:
     """What keeps the pod from every node."""
     yield from _unserved_claims(pod, view)
+    for volume in view.volumes_of(pod):
+        for reason in () if _is_bound(volume.claim, pod, view) else volume.reasons:
+            yield Finding(
+                "stuck",
+                "It will never start, because a volume cannot be made.",
+                rule="volume",
+                detail=[
+                    f"It {reason}.",
+                    "A claim cannot be edited: delete it, and create it again.",
+                ],
+                fixes=[reason.fix, *reason.alternatives],
+            )
     for name in _volume_claims(pod):
         claim = f"Its {VOLUME_CLAIM} {pod.namespace}/{name}"
         if VOLUME_CLAIM not in view.objects or VOLUME not in view.objects:

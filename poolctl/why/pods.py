@@ -74,6 +74,7 @@ class _Explainer:
         self._taken: dict[str, Fraction] = defaultdict(Fraction)
         self._options = cache(partial(find_options, view=view))
         self._blocked = cache(partial(why_blocked, view=view))
+        self._emptying = {pod.node for pod in view.pods if pod.node and pod.is_leaving}
         self._workloads = Workloads(view)
         self._no_pool = cache(partial(why_no_pool, view=view))
 
@@ -90,6 +91,9 @@ class _Explainer:
                 detail=f"The gate is {listed(gates)}.",
                 fixes="see the queue that set the gate",
             )
+        if (node := dig(pod.object, "status", "nominatedNodeName")) in self._emptying:
+            summary = f"It will start on node {node}, once pods of lower priority have left it."
+            return Finding("starts", summary, rule="scheduling", fixes=NO_FIX)
         if answer := next(unserved(pod, self._view), None):
             return answer
         options = self._options(pod.needs, ties(pod, self._view), pod.comes_with_its_node)

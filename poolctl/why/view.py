@@ -14,6 +14,9 @@ from capacity.availability import Kind, Obstacle, why_no_node
 from capacity.candidates import CandidatePool
 from capacity.groups import rank_pools, ranking_price
 from capacity.manifests.claims import CLAIM, CLASS, TEMPLATE, Claims
+from capacity.manifests.objects import Manifest
+from capacity.manifests.objects import Objects as ManifestIndex
+from capacity.manifests.volumes import Volume, Volumes
 from capacity.nodes import DEFAULT_PRIORITY_CUTOFF, NodeTemplate, Reserve, node_template
 from capacity.placement import needs, why_not, with_daemons
 from capacity.pods import HOSTNAME, Pod
@@ -30,6 +33,7 @@ Object = dict[str, Any]
 Objects = Mapping[str, list[Object]]  # by kind. A kind that could not be listed is absent
 
 REVISION = "pod-template-hash"
+STORAGE = ("PersistentVolumeClaim", "PersistentVolume", "StorageClass")
 GPU_DRIVER = "gpu.nvidia.com"
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -217,6 +221,8 @@ class View:
         self.claims = Claims(
             each for kind in (CLAIM, TEMPLATE, CLASS) for each in objects.get(kind, [])
         )
+        stored = (Manifest(object=each) for kind in STORAGE for each in objects.get(kind, []))
+        self._volumes = Volumes(ManifestIndex(stored))
         self._named = {
             (kind, namespace_of(each), name_of(each)): each
             for kind in objects
@@ -248,6 +254,13 @@ class View:
 
     def find(self, kind: str, name: str, namespace: str = "") -> Object | None:
         return self._named.get((kind, namespace, name))
+
+    def volumes_of(self, pod: LivePod) -> list[Volume]:
+        """As `check` reads them."""
+        if not pod.spec.get("volumes"):
+            return []
+        manifest = Manifest(object=pod.object | {"apiVersion": "v1"})
+        return list(self._volumes.of_pod(manifest, manifest.templates[0], pod.namespace))
 
     def age(self, object: Object) -> timedelta:
         created = dig(object, "metadata", "creationTimestamp")

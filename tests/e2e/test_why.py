@@ -361,6 +361,31 @@ def test_a_volume_in_another_zone(kube):
     assert f"volume data is in fr-par-1. Pool {L40S} fits it, but is in fr-par-2" in message
 
 
+def test_block_storage_for_many_nodes_is_never_made_so_no_wait_helps(kube):
+    storage_class = {"provisioner": "csi.scaleway.com", "volumeBindingMode": "WaitForFirstConsumer"}
+    spec = {
+        "resources": {"requests": {"storage": "1Gi"}},
+        "storageClassName": "sbs-5k",
+        "accessModes": ["ReadWriteMany"],
+    }
+    kube.apply(
+        {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "sbs-5k"}} | storage_class,
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "many"}, "spec": spec},
+    )
+    manifest = pod(L40S, ANY, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "many"}}])
+    code, reason, message = answer(kube, manifest)
+    assert (code, reason, "set accessModes: [ReadWriteOnce]" in message) == (1, "volume", True)
+
+
+def test_a_pod_that_preempts_another_is_not_stuck(kube, cloud):
+    wake(cloud, L40S)
+    kube.apply({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "b"}, "value": 9})
+    kube.schedule(pod(L40S, ANY, name="victim", limits=GPU, restartPolicy="Always"))
+    urgent = pod(L40S, ANY, limits=GPU, priorityClassName="b")
+    kube.settle(urgent, lambda live: live["status"].get("nominatedNodeName") or live["spec"].get("nodeName"))
+    assert why("probe").code == 0
+
+
 def test_what_only_the_scheduler_or_the_kubelet_knows_is_passed_on(kube, cloud):
     wake(cloud, L40S)
     first = kube.schedule(pod(L40S, ANY, name="first", containers=PORT))
