@@ -195,7 +195,7 @@ def _kept_up(
     # Only a stack with manifests needs the model of pods.
     from policies.model.context import Context
     from policies.model.pods.always_on import idle_nodes
-    from pools.checks.preflight import plan_of
+    from pools.changes.change import plan_of
 
     plan = plan_of(stack)
     plan = replace(plan, manifests={plan.clusters[0]: list(manifests)})
@@ -226,9 +226,3 @@ def extra_changes(before: Costs, after: Costs) -> list[Extra]:
         for old, new in pairs
         if old != new
     ]
-
-
-def markdown(costs: Costs, before: Costs | None = None) -> str:
-    from poolctl.cost import report
-
-    return report.markdown(costs, before)

@@ -1,6 +1,5 @@
 """What the rules say of the cluster that `doctor` looks at."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,8 +11,8 @@ from policies.model.plan import ClusterPlan, Plan, PoolPlan
 from policies.quota_advice import QuotaEdit, quota_edits
 from policies.rules.kapsule.budget import budget
 from policies.settings.guardrails import Guardrails
-from pools.checks.manifests import read_manifests
-from pools.checks.preflight import plan_of
+from pools.changes import Change
+from pools.checks.preflight import with_manifests
 
 if TYPE_CHECKING:
     from poolctl.doctor.examination import Examination
@@ -40,16 +39,9 @@ class Advisor:
     @cached_property
     def _as_declared(self) -> Context:
         exam = self._exam
-        if not (stack := exam.stack):
+        if not exam.stack:
             return self._as_live
-        plan = plan_of(stack)
-        pools = [
-            replace(pool, protected=stack.pools[pool.name].is_protected_in(stack.cluster))
-            for pool in plan.pools
-        ]
-        manifests = {plan.clusters[0]: read_manifests(stack, exam.folder, ())[0]}
-        plan = replace(plan, pools=pools, manifests=manifests)
-        return Context(plan, exam.account, stack.guardrails, self._today)
+        return with_manifests(Change.of(exam.stack, exam.account, self._today), exam.folder)[0]
 
     @cached_property
     def _as_live(self) -> Context:
