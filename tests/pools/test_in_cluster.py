@@ -298,10 +298,10 @@ def test_another_programs_groups_are_ranked_and_may_name_only_its_pools(api):
     ("edits", "expected"),
     [
         ({}, []),
-        ({"pools": {H100: {"enabled": False}}, "cluster": {"inCluster": False}}, [f"skips pool {H100}, which is"]),
-        ({"pools": {H100: {"enabled": False}, L40S: {"enabled": False}}}, ["No pool is left"] * 2),
-        ({"cluster": {"autoscaler": {"expander": "least_waste"}}}, ["Set cluster.autoscaler.expander: priority."]),
-        ({"cluster": {"inCluster": False}}, ["Set cluster.inCluster: true."]),
+        ({"pools": {H100: {"enabled": False}}, "cluster": {"inCluster": False}}, [f"skips pool {H100}."]),
+        ({"pools": {H100: {"enabled": False}, L40S: {"enabled": False}}}, ["no pool left"] * 2),
+        ({"cluster": {"autoscaler": {"expander": "least_waste"}}}, ["set cluster.autoscaler.expander: priority."]),
+        ({"cluster": {"inCluster": False}}, ["set cluster.inCluster: true."]),
     ],
 )
 def test_a_group_that_does_less_than_it_says_gets_a_warning(edits, expected):
