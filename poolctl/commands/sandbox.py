@@ -116,7 +116,7 @@ def run(
     settings = context.obj
     settings |= {"stack": stack or settings["stack"], "config": config or settings["config"]}
     needs_kubernetes = settings["autoscaler"] or _may_call_kubernetes(words)
-    with _sandbox({**settings, "control_plane": needs_kubernetes}) as sandbox:
+    with _sandbox({**settings, "control_plane": needs_kubernetes, "runs_pods": True}) as sandbox:
         if needs_kubernetes:
             _say_what_is_real(sandbox, settings["real_plugins"])
         else:
@@ -169,7 +169,7 @@ def _change_account(context: typer.Context, **fields: object) -> None:
 def _may_call_kubernetes(words: list[str]) -> bool:
     """Most of poolctl's commands never do, so they need not install a control plane and wait for it."""
     is_ours = Path(words[0]).name in ("poolctl", "check-gpu-availability")
-    return not is_ours or "why" in words or "doctor" in words
+    return not is_ours or bool({"why", "doctor", "verify", "metrics"}.intersection(words))
 
 
 def _sandbox(settings: dict[str, Any]) -> Sandbox:

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Self
 
 from capacity.errors import UserError
-from poolctl.sandbox import kubelet, tools
+from poolctl.sandbox import tools
 from poolctl.sandbox.cloud import SECRET_KEY, Api
 from poolctl.sandbox.cloud.wire import Json
 from poolctl.sandbox.control_plane import ControlPlane
 from poolctl.sandbox.kube import KUBE_ERRORS
 
 PROGRAM = "cluster-autoscaler"
+AUTOSCALER_VARIABLE = "POOLCTL_SANDBOX_AUTOSCALER"  # tells a command that pools can wake
 BOOT_SECONDS = 15  # a real node takes from one to four minutes
 FIXED = (
     "--cloud-provider=scaleway",
@@ -91,8 +92,7 @@ class Autoscaler:
                 with self._api.cloud.lock:
                     self._follow_cluster()
                 self._api.cloud.finish_booting(self.boot_seconds)
-                kubelet.sync_pods(self._control_plane.kube)
-            except KUBE_ERRORS as error:  # a pod went meanwhile, or the cluster did
+            except KUBE_ERRORS as error:  # the cluster went meanwhile
                 log.debug("left for the next round: %s", error)
 
     def _follow_cluster(self) -> None:

@@ -40,13 +40,14 @@ API_SERVER = """kube-apiserver --etcd-servers=unix://client:0 --bind-address=127
     --tls-cert-file=certificate.pem --tls-private-key-file=key.pem --token-auth-file=tokens.csv
     --anonymous-auth=false --service-account-issuer=https://sandbox.invalid --service-account-key-file=certificate.pem
     --service-account-signing-key-file=key.pem --allow-privileged --enable-priority-and-fairness=false
+    --authorization-mode=RBAC
     --disable-admission-plugins=ServiceAccount,TaintNodesByCondition --enable-garbage-collector=false"""
 SCHEDULER = "kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0"
 # These turn a claim template into a claim, and finish deletions: of a namespace, and the real
 # plugin's of anything.
 CONTROLLERS = """kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
     --controllers=resourceclaim-controller,namespace-controller,garbage-collector-controller"""
-# These make pods, which only a sandbox with the autoscaler runs.
+# These make pods and clear up after them, in a sandbox that runs pods.
 WORKLOAD_CONTROLLERS = (
     "job",
     "cronjob",
@@ -55,6 +56,7 @@ WORKLOAD_CONTROLLERS = (
     "statefulset",
     "daemonset",
     "disruption",
+    "ttl-after-finished",
 )
 
 

@@ -1,12 +1,33 @@
 """Runs the pods of the simulated nodes, as far as the API server can tell. No container starts."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from lightkube import ALL_NS
 from lightkube.resources.core_v1 import Node, Pod
 
-from poolctl.sandbox.kube import Manifest, Manifests
+from capacity.values import dig
+from poolctl.sandbox.kube import KUBE_ERRORS, Manifest, Manifests
+
+
+@contextmanager
+def running(kube: Manifests) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def run() -> None:
+        while not stopping.wait(0.5):
+            with suppress(*KUBE_ERRORS):  # A pod went meanwhile, or the cluster did.
+                sync_pods(kube)
+
+    (thread := threading.Thread(target=run, daemon=True)).start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
 
 
 def sync_pods(kube: Manifests) -> None:
@@ -18,7 +39,7 @@ def sync_pods(kube: Manifests) -> None:
     nodes = {node.to_dict()["metadata"]["name"] for node in kube.client.list(Node)}
     for pod in pods:
         status = pod["status"]
-        if "deletionTimestamp" in pod["metadata"] or pod["spec"]["nodeName"] not in nodes:
+        if _has_stopped(pod) or pod["spec"]["nodeName"] not in nodes:
             if status["phase"] in ("Pending", "Running"):
                 _report(kube, pod, "Failed")  # a Job replaces a pod only once it has ended
             kube.delete(pod, grace_period=0)
@@ -26,6 +47,17 @@ def sync_pods(kube: Manifests) -> None:
             _report(kube, pod, "Running")
         elif status["phase"] == "Running" and _has_finished(pod):
             _report(kube, pod, "Succeeded")
+
+
+def _has_stopped(pod: Manifest) -> bool:
+    """A running pod that is deleted lasts for its `preStop` sleep, within its grace period."""
+    if not (end := pod["metadata"].get("deletionTimestamp")):
+        return False
+    hooks = (dig(each, "lifecycle", "preStop", "sleep") for each in pod["spec"]["containers"])
+    sleep = max(dig(hook, "seconds") or 0 for hook in hooks)
+    grace = pod["metadata"].get("deletionGracePeriodSeconds", 0)
+    waited = grace - (datetime.fromisoformat(str(end)) - datetime.now(UTC)).total_seconds()
+    return bool(pod["status"]["phase"] != "Running" or waited >= min(sleep, grace))
 
 
 def _has_finished(pod: Manifest) -> bool:

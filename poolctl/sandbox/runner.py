@@ -12,8 +12,8 @@ from typing import Any, Self
 from capacity.errors import UserError
 from policies.rules import PACKS
 from poolctl.pack_folders import write_packs
-from poolctl.sandbox import environment, tools
-from poolctl.sandbox.autoscaler import Autoscaler, find_program
+from poolctl.sandbox import environment, kubelet, tools
+from poolctl.sandbox.autoscaler import AUTOSCALER_VARIABLE, Autoscaler, find_program
 from poolctl.sandbox.cloud import SECRET_KEY, Cloud, serve
 from poolctl.sandbox.control_plane import ControlPlane
 from poolctl.sandbox.folder import FOLDER_VARIABLE, InUse, claimed, recall, write
@@ -43,6 +43,7 @@ class Sandbox:
         real_plugins: bool = False,
         control_plane: bool = True,
         autoscaler: bool = False,
+        runs_pods: bool = False,
     ) -> None:
         if scenario and account:
             raise UserError(
@@ -54,6 +55,7 @@ class Sandbox:
         self._has_imports = False
         self._config, self._scenario, self._account = config, scenario, account
         self._real_plugins, self._wants_control_plane = real_plugins, control_plane or autoscaler
+        self._runs_pods = runs_pods or autoscaler
         self._autoscaler_program = find_program() if autoscaler else None
 
     def __enter__(self) -> Self:
@@ -84,11 +86,14 @@ class Sandbox:
                 self._write(copy)
             if self.control_plane:
                 write(Path(self.environment["KUBECONFIG"]), self.cloud.kubeconfig)
-                self.control_plane.runs_pods = bool(self._autoscaler_program)
+                self.control_plane.runs_pods = self._runs_pods
                 self.control_plane.wait_until_ready()
+                if self._runs_pods:
+                    services.enter_context(kubelet.running(self.control_plane.kube))
             if self.control_plane and self._autoscaler_program:
                 autoscaler = Autoscaler(self._autoscaler_program, self.control_plane, self.api)
                 self.autoscaler = services.enter_context(autoscaler)
+                self.environment[AUTOSCALER_VARIABLE] = "true"
             self._services = services.pop_all()
         return self
 
