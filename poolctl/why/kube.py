@@ -1,11 +1,11 @@
-"""Reads a cluster's objects from its Kubernetes API: one list of each kind, and never a write."""
+"""Reaches a cluster's Kubernetes API, and reads its objects: one list of each kind."""
 
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 import yaml
@@ -13,8 +13,9 @@ from lightkube import ALL_NS, ApiError, Client, ConfigError, KubeConfig, SingleC
 from lightkube.core.resource import NamespacedResource
 from lightkube.generic_resource import create_namespaced_resource
 from lightkube.operators import not_in
-from lightkube.resources import apps_v1, core_v1, policy_v1, resource_v1
+from lightkube.resources import apps_v1, core_v1, policy_v1, resource_v1, storage_v1
 
+from capacity.account import Account
 from capacity.errors import Unavailable, UserError
 from capacity.pool_state import PoolState
 from capacity.scaleway.background import start
@@ -22,11 +23,15 @@ from capacity.scaleway.records import LiveCluster
 from capacity.values import dig
 from poolctl.why.view import Object, Objects
 
+if TYPE_CHECKING:
+    from capacity.live import LiveAccount
+
 # For the first reply. An allow-list drops packets, so a short wait is the only way to find it out.
 CONTACT_SECONDS = 5
 LIST_SECONDS = 60
 PAGE_SIZE = 500
-# Without one of these, only the answers that depend on it say less.
+# Without one of these, only the answers that depend on it say less. The role in
+# metrics/manifest.yaml has them all.
 OPTIONAL: tuple[Any, ...] = (
     apps_v1.DaemonSet,
     apps_v1.Deployment,
@@ -39,6 +44,7 @@ OPTIONAL: tuple[Any, ...] = (
     resource_v1.ResourceClaimTemplate,
     resource_v1.DeviceClass,
     resource_v1.ResourceSlice,
+    storage_v1.StorageClass,
 )
 
 T = TypeVar("T")
@@ -54,6 +60,13 @@ class Access:
 
     config: SingleConfig
     path: Path | None  # None for the one that Scaleway hands out
+
+    @classmethod
+    def to(cls, cluster: LiveCluster, account: Account, kubeconfig: Path | None) -> "Access":
+        """With no `kubeconfig`, the account must be a live one."""
+        if kubeconfig:
+            return cls.of_file(kubeconfig, cluster)
+        return cls.of_text(cast("LiveAccount", account).kubeconfig(cluster), cluster)
 
     @classmethod
     def of_file(cls, path: Path, cluster: LiveCluster) -> "Access":
@@ -82,10 +95,10 @@ class Access:
 
 
 def read_objects(access: Access, cluster: LiveCluster, states: Sequence[PoolState]) -> Objects:
-    client = _within(CONTACT_SECONDS, access, partial(_connect, access))
-    nodes = _within(CONTACT_SECONDS, access, partial(_list, client, core_v1.Node))
+    client = within(CONTACT_SECONDS, access, partial(connect, access))
+    nodes = within(CONTACT_SECONDS, access, partial(_list, client, core_v1.Node))
     _check_identity(access, cluster, states, nodes)
-    return _within(LIST_SECONDS, access, partial(_read_the_rest, client, nodes))
+    return within(LIST_SECONDS, access, partial(_read_the_rest, client, nodes))
 
 
 def _context(text: str, path: Path | None, cluster: LiveCluster) -> SingleConfig:
@@ -107,7 +120,7 @@ def _context(text: str, path: Path | None, cluster: LiveCluster) -> SingleConfig
     return config
 
 
-def _connect(access: Access) -> Client:
+def connect(access: Access) -> Client:
     # Like kubectl, this uses no proxy for the local machine.
     is_local = urlsplit(access.config.cluster.server).hostname in ("127.0.0.1", "::1", "localhost")
     try:
@@ -145,9 +158,12 @@ def _optional_list(client: Client, kind: Any) -> list[Object] | None:
         raise
 
 
-def _within(seconds: float, access: Access, job: Callable[[], T]) -> T:
+def within(seconds: float, access: Access, job: Callable[[], T]) -> T:
+    """Runs a job that calls the API, and puts its failure into words that hold no secret."""
     try:
         return start(job).result(seconds)
+    except UserError:
+        raise
     except Exception as error:
         raise Unavailable(
             f"The Kubernetes API at {access.host} {_failure(error, seconds)}"
