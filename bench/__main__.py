@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import checkov, growth, manifests, preview, round_trips, why
+from bench import checkov, growth, manifests, metrics, preview, round_trips, why
 from bench.measure import ROOT
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "growth": growth,
     "round-trips": round_trips,
     "why": why,
+    "metrics": metrics,
 }
 
 # An installed program has its bytecode.

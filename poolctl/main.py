@@ -34,6 +34,8 @@ OVERVIEW = {
     "While the cluster runs": {
         "why": "Say why a pod is Pending, or why a node is still up.",
         "doctor": "Find and fix what keeps pools from scaling.",
+        "verify": "Start a pod on each pool, to prove that it really starts.",
+        "metrics": "Print or serve Prometheus metrics, with alert rules.",
     },
 }
 COMMANDS = tuple(name for group in OVERVIEW.values() for name in group)

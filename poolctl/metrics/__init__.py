@@ -1,0 +1,1 @@
+"""What `poolctl metrics` gives: the series, their server, alert rules and a manifest."""
