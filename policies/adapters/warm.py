@@ -8,23 +8,16 @@ from pydantic import TypeAdapter
 
 from capacity.values import dig, text
 from capacity.warm import WARM_LABEL, WINDOW, Window
-from policies.model.plan import ClusterPlan, Plan
+from policies.model.plan import Plan
 
 
 def with_windows(plan: Plan) -> Plan:
-    """The CronJobs leave the manifests: their pods are no workload of the user's."""
-    windows: dict[tuple[ClusterPlan, str], dict[Window, None]] = defaultdict(dict)
-    manifests = defaultdict(list)
-    for cluster, found in plan.manifests.items():
-        for manifest in found:
-            metadata = manifest.object["metadata"]
-            if pool := text(dig(metadata, "labels", WARM_LABEL)):
+    windows = defaultdict(set)
+    for cluster, manifests in plan.manifests.items():
+        for metadata in (each.object["metadata"] for each in manifests):
+            if written := text(dig(metadata, "annotations", WINDOW)):
                 with suppress(ValueError):
-                    written = text(dig(metadata, "annotations", WINDOW))
-                    windows[cluster, pool][TypeAdapter(Window).validate_json(written)] = None
-                    continue
-            manifests[cluster].append(manifest)
-    if not windows:
-        return plan
+                    pool = text(dig(metadata, "labels", WARM_LABEL))
+                    windows[cluster, pool].add(TypeAdapter(Window).validate_json(written))
     pools = [replace(pool, warm=list(windows[pool.cluster, pool.name])) for pool in plan.pools]
-    return replace(plan, pools=pools, manifests=dict(manifests))
+    return replace(plan, pools=pools)
