@@ -190,7 +190,8 @@ def test_a_pod_under_the_cutoff_waits_until_one_at_the_cutoff_wakes_its_pool(rig
 
 
 def test_no_node_comes_for_a_pod_whose_room_a_daemon_set_takes(rig, apply):
-    daemon = wrapped("DaemonSet", pod(COMPILE, *ON_BURST, name="cache", limits={"cpu": 8}))
+    # The autoscaler reads a DaemonSet's requests alone. With only limits, it wakes a node in vain.
+    daemon = wrapped("DaemonSet", pod(COMPILE, *ON_BURST, name="cache", containers=init_container(8)))
     large, small = (rig.job(name, COMPILE, limits={"cpu": cpus}) for name, cpus in (("large", 25), ("small", 23)))
     assert check(rig, [daemon, large, small]) == (1, {"cache": {COMPILE}, "large": set(), "small": {COMPILE}})
 

@@ -166,7 +166,6 @@ def _place_all(context: Context) -> Placements:
         pods = list(declared_pods(manifests, plugins))
         found += map(ClusterPools(context, cluster, pods).place, pods)
         found.unread = [*found.unread, *unread_objects(manifests)]
-    context.placements.extend(found)
     return found
 
 
