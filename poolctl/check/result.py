@@ -1,6 +1,5 @@
 """The outcome of `poolctl check`, in each of its formats."""
 
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from poolctl.markup import Screen, markdown_findings, markdown_text
 from pools.spec.stack_file import StackFile
 
 if TYPE_CHECKING:  # A check with no manifests loads no code for pods.
-    from policies.model.pods.placements import Placement
+    from policies.model.pods.placements import Placements
 
 ASK = "To ask Scaleway for quota, paste this into a support ticket:"
 
@@ -27,7 +26,8 @@ class CheckResult:
     findings: list[Finding]
     source: str
     strict: bool
-    placements: "list[Placement] | None" = None  # None where no manifests were named
+    placements: "Placements | None" = None
+    names_manifests: bool = False
 
     @property
     def exit_code(self) -> int:
@@ -56,31 +56,31 @@ class CheckResult:
             print(pods.text_table(self.placements), end="\n\n")
         for finding in report.in_reading_order(self.findings):
             screen.finding(finding, self._where(finding))
-        *quotas, headline = self.ending()
-        for line in quotas:
+        *lines, headline = self.ending()
+        for line in lines:
             screen.line(line)
         screen.line((headline, "bold"))
 
     def ending(self) -> list[str]:
-        """The quotas to ask for, and then the count."""
+        """The quotas to ask for, and then the counts."""
         request = report.quota_request(self.findings)
-        return [*([ASK, "", *request, ""] if request else []), printable(self.headline)]
+        return [*([ASK, "", *request, ""] if request else []), *self._counts()]
 
-    def json(self) -> str:
+    def document(self) -> dict[str, object]:
         document: dict[str, object] = {
             "findings": list(map(self._entry, self.findings)),
             "source": self.source,
         }
-        if self.placements is not None:
+        if self.names_manifests:
             from poolctl.check import pods
 
-            document["pods"] = list(map(pods.document, self.placements))
-        return json.dumps(document, indent=2)
+            document["pods"] = list(map(pods.document, self.placements or ()))
+        return document
 
     def markdown(self) -> str:
         parts = [
             f"## Pool check: {markdown_text(self.file.path.name)}",
-            markdown_text(self.headline),
+            *map(markdown_text, reversed(self._counts())),
         ]
         if findings := report.in_reading_order(self.findings):
             parts.append(markdown_findings([(each, self._where(each)) for each in findings]))
@@ -103,6 +103,15 @@ class CheckResult:
             )
             for each in report.in_reading_order(self.findings)
         ]
+
+    def _counts(self) -> list[str]:
+        """Of the pods, if there are any, and then of the findings."""
+        counts = [printable(self.headline)]
+        if self.placements is not None:
+            from poolctl.check import pods
+
+            counts.insert(0, pods.tally(self.placements))
+        return list(filter(None, counts))
 
     def _entry(self, finding: Finding) -> dict[str, object]:
         file, line = self._place(finding)

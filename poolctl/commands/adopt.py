@@ -1,6 +1,5 @@
 """`poolctl adopt`: print a stack file for a running cluster, or for a Terragrunt file alone."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +16,7 @@ from poolctl import options
 from poolctl.adopt.draft import Draft
 from poolctl.adopt.running import draft_for, find_cluster
 from poolctl.adopt.terragrunt import Module
+from poolctl.markup import print_json
 from poolctl.target import trusted_account
 from pools.checks.preflight import check_stack
 
@@ -64,7 +64,7 @@ def command(
             "--offline converts a file. Name it, as in `poolctl adopt terragrunt.hcl --offline`."
         )
     if format == "json":
-        print(json.dumps(draft.to_json(), indent=2))
+        print_json(draft.to_json())
     else:
         print(draft.to_yaml(), end="")
         print("\n".join(draft.warnings()).lstrip(), file=sys.stderr)

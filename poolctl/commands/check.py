@@ -15,8 +15,8 @@ from policies.settings.validation import InvalidSettings
 from poolctl import options
 from poolctl.check.other_stacks import same_cluster
 from poolctl.check.result import CheckResult, annotation
-from poolctl.markup import Screen, markdown_text
-from pools.checks.preflight import check_stack_and_pods
+from poolctl.markup import Screen, markdown_text, print_json
+from pools.checks.preflight import Outcome, check_stack_and_pods
 from pools.spec import StackSpec
 from pools.spec.stack_file import StackFile
 
@@ -57,27 +57,30 @@ def command(
     with _annotating_errors(file) if format == "github" else nullcontext():
         spec = file.spec
         data = options.open_account(account, file)
-        findings, placements = check_stack_and_pods(
+        outcome = check_stack_and_pods(
             spec,
             data,
             options.today(),
             folder=file.path.parent,
             paths=manifests or (),
+            earlier=earlier,
         )
     stale = options.too_old(data, spec.guardrails.account_max_age)
     result = CheckResult(
         file,
-        [*same_cluster(file), *findings, *filter(None, [unread, stale])],
+        [*same_cluster(file), *outcome.findings, *filter(None, [unread, stale])],
         data.source,
         strict,
-        placements if manifests or spec.guardrails.manifests else None,
+        outcome.placements,
+        names_manifests=bool(manifests or spec.guardrails.manifests),
     )
     if format == "text":
         result.show(Screen())
     elif format == "json":
-        print(result.json())
+        print_json(result.document())
     else:
-        summary = f"{result.markdown()}\n\n### Cost a month\n\n{_cost(spec, earlier, data)}\n"
+        cost = _cost(spec, earlier, data, outcome)
+        summary = f"{result.markdown()}\n\n### Cost a month\n\n{cost}\n"
         if format == "github":
             print(*result.annotations(), *result.ending(), sep="\n")
         _write_summary(
@@ -115,15 +118,17 @@ def _annotating_errors(file: StackFile) -> Iterator[None]:
         raise
 
 
-def _cost(spec: StackSpec, earlier: StackSpec | None, account: Account) -> str:
+def _cost(spec: StackSpec, earlier: StackSpec | None, account: Account, outcome: Outcome) -> str:
+    """The same pods count on both sides, so that the change is that of the pools."""
     from poolctl.cost import estimate, report  # Only a pull request needs them.
 
     try:
-        now = estimate.costs_of(spec, account)
+        now = estimate.costs_of(spec, account, outcome.manifests)
     except UserError as error:
         return markdown_text(f"Not known. {error}")
     try:
-        return report.markdown(now, estimate.costs_of(earlier, account) if earlier else None)
+        before = estimate.costs_of(earlier, account, outcome.manifests) if earlier else None
+        return report.markdown(now, before)
     except UserError as error:
         return f"{report.markdown(now)}\n\n{markdown_text(f'The change is not known. {error}')}"
 

@@ -18,7 +18,7 @@ import typer
 from capacity.errors import UserError
 from capacity.text import printable
 from poolctl import options
-from poolctl.markup import note
+from poolctl.markup import note, print_json
 from poolctl.sandbox.cloud import Cloud, serve
 from pools.spec.schema import stack_schema
 from pools.spec.stack_file import find_stack_file
@@ -71,9 +71,10 @@ def command(
         )
     written = _write(folder, contents, ignored="" if is_added else IGNORED)
 
-    print(
-        json.dumps({"files": written}) if format == "json" else "\n".join(map(printable, written))
-    )
+    if format == "json":
+        print_json({"files": written})
+    else:
+        print(*map(printable, written), sep="\n")
     chosen = "" if name == options.DEFAULT_STACK else f" --stack {name}"
     note(f"Try it without an account: cd {shlex.quote(str(folder))} && poolctl sandbox up{chosen}")
     if not is_added:

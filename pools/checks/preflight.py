@@ -27,12 +27,14 @@ from pools.spec import StackSpec
 from pools.state.ownership import Owned
 
 if TYPE_CHECKING:
+    from capacity.manifests.objects import Manifest
     from policies.model.pods.placements import Placements
 
 
 class Outcome(NamedTuple):
     findings: list[Finding]
     placements: "Placements | None"  # None without manifests, or without the data to place them
+    manifests: "Sequence[Manifest]"  # as they were read, since standard input cannot be read twice
 
 
 def check_stack(
@@ -82,7 +84,8 @@ def check_change(change: Change, folder: Path, paths: Sequence[Path] = ()) -> Ou
 
         findings += evaluate(rules_of("dra"), dra_context(stack, context), guardrails, today)
     findings += list(unused_waivers(RULE_NAMES, findings, guardrails, today))
-    return Outcome(findings, _placements(context))
+    manifests = context.plan.manifests.get(context.plan.clusters[0], ())
+    return Outcome(findings, _placements(context), manifests)
 
 
 def with_manifests(

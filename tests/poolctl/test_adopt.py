@@ -143,7 +143,7 @@ def test_tags_that_set_labels_are_kept_and_their_native_form_is_printed(plain, c
     pool = result["config"][POOLS]["builders"]
     assert (pool["tags"], pool["taints"], "labels" in pool) == (tags, [], False)
     (finding,) = [each for each in result["findings"] if each["rule"] == "pool-tags"]
-    assert finding["message"].endswith('labels: {team: "ci"} and taints: ["ci=true:NoSchedule"]')
+    assert all(form in finding["fixes"][0] for form in ('{"team": "ci"}', 'taints: ["ci=true:NoSchedule"]'))
     assert "[pool-tags]" in poolctl("adopt").out
 
 

@@ -11,6 +11,7 @@ from poolctl import main, options
 from poolctl.check.other_stacks import same_cluster
 from poolctl.sandbox.cloud import Reply
 from pools.spec.stack_file import StackFile
+from tests.poolctl.operating import nodes_of
 from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, ROOT, TODAY, bring_up, production, waiver
 
 CLEAN = (ROOT / "Pulumi.production.yaml").read_text()
@@ -131,6 +132,27 @@ def test_strict_fails_on_a_warning_but_not_on_a_waiver(poolctl):
     ]
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [None, {"enabled": False, "allowDisruption": True}, {"rootVolumeGb": 300, "allowDisruption": True}],
+    ids=["removed", "disabled", "replaced"],
+)
+def test_an_edit_that_takes_nodes_says_so_in_every_format_and_passes_strict(poolctl, cloud, tmp_path, edit):
+    bring_up(cloud, production())
+    (tmp_path / "base.yaml").write_text(CLEAN)
+    stack, line = production(pools={COMPILE: edit}), "check --strict --against base.yaml --format"
+    assert json.loads(poolctl(f"{line} json", stack)[1])["findings"] == []
+
+    cloud.scale(COMPILE, 2)
+    outputs = {format: poolctl(f"{line} {format}", stack) for format in ("text", "json", "github", "markdown")}
+    assert {code for code, _, _ in outputs.values()} == {0}
+    assert all(node["name"] in output for node in nodes_of(cloud, COMPILE) for _, output, _ in outputs.values())
+    (finding,) = json.loads(outputs["json"][1])["findings"]
+    assert (finding["level"], finding["pool"]) == ("warn", COMPILE)
+    assert outputs["github"][1].startswith("::warning file=Pulumi.production.yaml,")
+    assert outputs["text"][1].splitlines()[-1].startswith("Passed: 1 warning (1 that --strict allows).")
+
+
 def test_an_outage_is_told_once_and_never_as_a_pass(poolctl, api):
     api.intercept = lambda request: Reply(403) if request.path.startswith("/iam") else None
     code, output, _ = poolctl("check")
@@ -174,7 +196,7 @@ def test_github_puts_errors_on_their_lines_too(poolctl):
 
 def test_an_earlier_file_that_cannot_be_read_fails_no_check(poolctl, tmp_path):
     (tmp_path / "base.yaml").write_text("")
-    code, output, _ = poolctl("check --format markdown --against base.yaml")
+    code, output, _ = poolctl("check --strict --format markdown --against base.yaml")
     assert (code, "The change is not known" in output, "6,947.95" in output) == (0, True, True)
 
 
@@ -189,17 +211,19 @@ def test_a_reason_stays_text(poolctl):
     assert "\x1b" not in poolctl("check", stack)[1]
 
 
-def test_a_check_from_a_snapshot_loads_neither_pulumi_nor_the_sdk(poolctl, tmp_path):
+def test_a_check_from_a_snapshot_loads_only_what_it_needs(poolctl, tmp_path):
     save_snapshot(poolctl, tmp_path, "2026-12-25")
     program = "from poolctl.main import main; main()"
     words = [sys.executable, "-X", "importtime", "-c", program, "check", "--account", "account.json"]
     result = subprocess.run(words, capture_output=True, text=True)
-    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert ("pydantic" in loaded, "Account data:" in result.stdout) == (True, True)
-    assert not {name for name in loaded if name.startswith(("pulumi", "scaleway", "rich", "requests"))}
+    libraries = ("pulumi", "scaleway", "rich", "requests")
+    ours = ("capacity.manifests", "policies.model.pods", "policies.model.dra.", "policies.rules.dra", "poolctl.cost")
+    assert {name for name in loaded if name.startswith(libraries + ours)} == set()
 
 
-JOBS = "---\n".join((ROOT / f"docs/examples/{name}.yaml").read_text() for name in ("rebuild", "rebuild-mended"))
+JOBS = "---\n".join((ROOT / f"docs/examples/{name}.yaml").read_text() for name in ("rebuild", "rebuild-fixed"))
 
 
 @pytest.fixture
@@ -222,6 +246,7 @@ def test_pods_in_json(poolctl, jobs):
 def test_pods_in_text_from_standard_input(poolctl, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(JOBS.encode())))
     lines = poolctl("check -f -")[1].splitlines()
+    assert lines[-2] == "1 pod template placed, 1 with no pool."
     assert lines[2].split() == ["Job", "ci/rebuild", "<stdin>:14", HIGH_MEMORY, HIGH_MEMORY, "1.65"]
 
 
