@@ -65,7 +65,8 @@ def _not_sold(context: Context, pool: PoolPlan) -> tuple[str, list[str]]:
     with suppress(Unavailable):
         in_region = account.zones(region_of(pool.zone))
         if zones := [zone for zone in in_region if pool.type in account.catalog(zone)]:
-            moves = [pool.set(zone=zone) for zone in zones if context.can_delete(pool)]
+            usable = [zone for zone in zones if account.quota(pool.type, zone) != 0]
+            moves = [pool.set(zone=zone) for zone in usable if context.can_delete(pool)]
             return f"It is sold in {' and '.join(zones)}.", [*moves, other]
     if not (catalog := account.catalog(pool.zone)):
         return "Scaleway sells nothing there.", [f"correct {pool.place('zone')}"]

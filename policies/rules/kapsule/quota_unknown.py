@@ -34,7 +34,7 @@ def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
             f"Pool {pool.name} may never get a node: the account lists no quota for {pool.type}.",
             "type",
             detail=[
-                f"{need.name} has no limit for {pool.zone}.",
+                f"The quota {need.name} has no value for {pool.zone}.",
                 "If that means 0, the pool's nodes will stick in creation_error.",
             ],
             fixes=[
