@@ -81,7 +81,7 @@ class Demand:
 
 @dataclass(frozen=True, eq=False)
 class Supply:
-    """What the account can have of one type in one zone. A fact is read when it is first needed."""
+    """What the account can have of one type in one zone. Data is read when it is first needed."""
 
     account: Account
     type: str

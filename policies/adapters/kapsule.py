@@ -32,10 +32,12 @@ class KapsuleAdapter:
         self._accounts: dict[tuple[str, ...], LiveAccount] = {(): LiveAccount()}
         self._contexts: dict[str | None, Context] = {}  # by URN; None is the whole stack
         self._last_used: LiveAccount | None = None
+        self._has_seen_a_cluster = False
 
     def of_resource(self, resource: Resource, settings: PackSettings) -> Context | None:
         if resource.type not in OF_KAPSULE:
             return None
+        self._has_seen_a_cluster |= resource.type in scaleway.CLUSTERS
         return self._context(resource.urn, [resource], settings)
 
     def of_stack(self, resources: Sequence[Resource], settings: PackSettings) -> Context | None:
@@ -57,11 +59,12 @@ class KapsuleAdapter:
             if len(accounts) > 1:
                 raise CannotCheck(SEVERAL_ORGANIZATIONS)
             self._last_used = self._account(own[0])
-            plan = replace(self._plan(resources), whole=urn is None)
+            plan = self._plan(resources, whole=urn is None)
             if any(resource.type.startswith("kubernetes:") for resource in resources):
                 from policies.adapters.pods import manifests_of
+                from policies.adapters.warm import with_windows
 
-                plan = replace(plan, manifests=manifests_of(resources, plan))
+                plan = with_windows(replace(plan, manifests=manifests_of(resources, plan)))
             self._contexts[urn] = Context(plan, self._last_used, settings.guardrails, self._today)
             _look_before_the_change(self._contexts[urn])
         context = self._contexts[urn]
@@ -71,7 +74,7 @@ class KapsuleAdapter:
             guardrails=settings.guardrails,
         )
 
-    def _plan(self, resources: Sequence[Resource]) -> Plan:
+    def _plan(self, resources: Sequence[Resource], *, whole: bool) -> Plan:
         attachments = [resource for resource in resources if resource.type in scaleway.ATTACHMENTS]
         pools = [resource for resource in resources if resource.type in scaleway.POOLS]
         # What a pool is given as its cluster's id is the surest word on whether that cluster is
@@ -92,17 +95,27 @@ class KapsuleAdapter:
         for pool in pools:
             keys = sorted(links(pool, "clusterId")) or [""]
             if not (owner := next((by_link[key] for key in keys if key in by_link), None)):
-                owner = by_link[keys[0]] = self._declared_elsewhere(pool, attachments)
+                # The engine shows a cluster before its pools. Alone, this may be a pool of that one.
+                is_foreign = whole or not self._has_seen_a_cluster
+                peers = [
+                    each for each in pools if links(each, "clusterId") == links(pool, "clusterId")
+                ]
+                owner = self._declared_elsewhere(pool, peers if is_foreign else [], attachments)
+                by_link[keys[0]] = owner
                 clusters.append(owner)
             plans.append(
                 scaleway.pool_plan(pool, owner, self._account(pool).default_zone() or FALLBACK_ZONE)
             )
-        return Plan(clusters, plans)
+        return Plan(clusters, plans, whole=whole)
 
-    def _declared_elsewhere(self, pool: Resource, attachments: Sequence[Resource]) -> ClusterPlan:
+    def _declared_elsewhere(
+        self, pool: Resource, peers: Sequence[Resource], attachments: Sequence[Resource]
+    ) -> ClusterPlan:
+        """`peers` are the pools by which to find the cluster if its id is not known."""
         region = (known(pool.get("clusterId")) or "").rpartition("/")[0]
         region = region or region_of(known(pool.get("zone")) or "") or self._default_region(pool)
-        cluster = ClusterPlan(region, id=known_id(pool.get("clusterId")), declared=False)
+        id = known_id(pool.get("clusterId")) or _cluster_with(peers, self._account(pool), region)
+        cluster = ClusterPlan(region, id=id, declared=False)
         if not attachments:
             return cluster
         live = self._account(pool).cluster_with_id(region, cluster.id) if cluster.id else None
@@ -126,6 +139,23 @@ class KapsuleAdapter:
                 {name: value for name, value in config.items() if known(value)}
             )
         return self._accounts[key]
+
+
+def _cluster_with(pools: Sequence[Resource], account: LiveAccount, region: str) -> str | None:
+    """The id of the only cluster that has a pool named like one of these.
+
+    No preview knows the id of a cluster that is read with `Cluster.get`.
+    """
+    if not (names := {known(pool.get("name")) for pool in pools} - {None}):
+        return None
+    with suppress(Unavailable):  # It shows again in the rules that need the answer.
+        found = [
+            cluster.id
+            for cluster in account.organization_clusters(region)
+            if any(live.name in names for live in account.pools(cluster))
+        ]
+        return found[0] if len(found) == 1 else None
+    return None
 
 
 def _sources(pool: Resource) -> tuple[str, ...]:

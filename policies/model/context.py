@@ -39,7 +39,6 @@ class Context:
     guardrails: Guardrails
     today: date
     is_trial: bool = False  # of an edit that may be advised, so only the verdicts matter
-    placements: list[Any] = field(default_factory=list)
     _answers: dict[Callable[["Context"], Any], Any] = field(default_factory=dict)
     _live_pools: dict[ClusterPlan, dict[str, LivePool]] = field(default_factory=dict)
     _states: dict[ClusterPlan, dict[str, PoolState]] = field(default_factory=dict)
@@ -54,7 +53,7 @@ class Context:
 
     def trial_of(self, plan: Plan) -> "Context":
         """An edited plan, with what is known of the live pools already."""
-        return replace(self, plan=plan, is_trial=True, placements=[], _answers={}, _demands={})
+        return replace(self, plan=plan, is_trial=True, _answers={}, _demands={})
 
     @property
     def all_clusters(self) -> list[ClusterPlan]:

@@ -1,1 +1,1 @@
-"""The stack config that the rules read, and how mistakes in it are reported."""
+"""The stack config that the rules read, and how errors in it are reported."""

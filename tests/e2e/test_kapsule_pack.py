@@ -79,6 +79,8 @@ def test_pools_of_a_cluster_that_is_only_read_raise_no_alarm(open_sandbox):
         box.cloud.add_pool(cluster["id"], "platform", "DEV1-M", size=1)
         box.write_program(ON_A_READ_CLUSTER.format(id=cluster["id"]))
         for command in (["preview"], ["up", "--skip-preview"], ["preview"]):
+            if busy := [pool for pool in box.cloud.pools.values() if pool["name"].startswith("l40s")]:
+                box.cloud.scale(busy[0]["name"], 1)
             result = box.pulumi(*command, packs=["kapsule"])
             assert (result.returncode, re.findall(r"(?:block|warn|unchecked) \[.*", result.output)) == (0, []), (
                 result.output

@@ -12,7 +12,7 @@ from policies.model.differences import POOL_INPUTS
 from policies.model.fields import POOL_FIELDS, Effect
 from policies.pack import Pack
 from tests.policies.packs import UNKNOWN, Declared, run_pack
-from tests.policies.rules.raw import BURST, check_raw
+from tests.policies.rules.raw import BURST, CLUSTER, check_raw
 from tests.stacks import TODAY, edited, summarize, waiver
 
 pytestmark = pytest.mark.usefixtures("api")
@@ -100,7 +100,6 @@ def test_those_edits_cover_the_field_table():
         {"autoscaling": False, "size": 2, "maxSize": 1},
         {"labels": {"team": "ci"}, "taints": [EVICTING | {"effect": "NoSchedule"}]},
         {"taints": [EVICTING | {"effect": UNKNOWN}], "tags": [UNKNOWN]},
-        {"clusterId": UNKNOWN, "nodeType": "DEV1-L"},
     ],
 )
 def test_an_edit_that_stops_no_work(live, edit):
@@ -180,6 +179,19 @@ def test_advice_names_the_programs_inputs(cluster, pools, rule):
     )
     for finding in findings:
         assert finding.fixes and not re.search(of_the_stack_file, finding.message), finding.message
+
+
+def test_a_pool_of_a_cluster_that_is_read_is_found_by_its_name_and_one_of_a_new_cluster_is_not(live):
+    def run(*resources):
+        pack = Pack(RULES, KapsuleAdapter(TODAY), dict, TODAY)
+        run_pack(pack, resources)
+        return [each.rule for each in pack.findings]
+
+    assert run(pool(live, {"clusterId": UNKNOWN})) == []
+    assert run(pool(live, {"clusterId": UNKNOWN, "maxSize": 1})) == ["disruptive-change"]
+    new = Declared(CLUSTERS[0], "new", CLUSTER | {"name": "new"})
+    on_new = pool(live, {"clusterId": UNKNOWN, "maxSize": 2}, links={"clusterId": [new]})
+    assert "quota-headroom" in run(new, on_new)
 
 
 def test_pools_of_a_cluster_whose_id_is_not_known_yet_raise_no_alarm():

@@ -33,10 +33,10 @@ def test_zero_quota_cannot_be_waived():
 
 
 def test_zero_quota_keeps_blocking_a_live_burst_pool_until_it_is_dropped(cloud):
-    jammed = production(pools=SXM, guardrails=NO_BUDGET)
-    owned = bring_up(cloud, jammed)
+    stuck = production(pools=SXM, guardrails=NO_BUDGET)
+    owned = bring_up(cloud, stuck)
     cloud.scale("sxm", 1)
-    assert summarize(check(jammed, owned)) == [("block", "zero-quota", "sxm")]
+    assert summarize(check(stuck, owned)) == [("block", "zero-quota", "sxm")]
     assert check(production(pools={"sxm": SXM["sxm"] | {"enabled": False}}), owned) == []
     assert check(production(), owned) == []
 
@@ -156,8 +156,8 @@ def test_a_pool_whose_quota_fell_to_zero_can_be_capped_at_its_running_nodes(clou
     (refusal,) = check(production(), owned)
     assert refusal.level == "block"
     assert refusal.fixes[0].startswith(f"set pools.{H100}.autoscaling: false and pools.{H100}.size: 1, which keeps")
-    held = {H100: {"autoscaling": False, "size": 1}}
-    rescue = production(pools=held, cluster={"allowedIps": ["203.0.113.0/24"]})
+    capped = {H100: {"autoscaling": False, "size": 1}}
+    rescue = production(pools=capped, cluster={"allowedIps": ["203.0.113.0/24"]})
     expected = [("warn", "zero-quota", H100), ("warn", "budget", None)]
     assert summarize(check(rescue, owned)) == summarize(check(rescue)) == expected
     cloud.pool(H100).update(autoscaling=False, min_size=1)
