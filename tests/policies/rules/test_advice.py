@@ -17,7 +17,7 @@ from policies.model.context import Context
 from policies.quota_advice import quota_edits
 from policies.rules import rules_of
 from poolctl.sandbox.cloud import Cloud, serve
-from pools.checks.preflight import plan_of
+from pools.changes.change import plan_of
 from pools.spec import StackSpec
 from tests.stacks import COMPILE, TODAY, bring_up, check, edited, production
 

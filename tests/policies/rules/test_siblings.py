@@ -8,7 +8,7 @@ from capacity.live import LiveAccount
 from policies.evaluation import evaluate
 from policies.model.context import Context
 from policies.rules import rules_of
-from pools.checks.preflight import plan_of
+from pools.changes.change import plan_of
 from pools.spec import StackSpec
 from tests.stacks import COMPILE, TODAY, bring_up, summarize
 
