@@ -17,7 +17,7 @@ class IdleNodes(NamedTuple):
 
 class AlwaysOn:
     def __init__(self, context: Context) -> None:
-        self.workloads = _workloads(context)
+        self.workloads = dict.fromkeys(_workloads(context))
         self.packing = Packing()
         self.holders: dict[CandidatePool, list[Placement]] = defaultdict(list)
         self.waiting: dict[Placement, int] = {}  # pods for which the others leave no room

@@ -23,6 +23,7 @@ Team = Sequence[Placement]  # the templates of one gang, or one template alone
 Wanted = list[tuple[Attempts, int]]
 ROLLOUT_STUCK = "would run, and its next rollout would never finish"
 MAX_HOLDERS = 3
+MAX_CROWDED = 5  # Full pools are one fault, however many workloads it holds up.
 
 
 def of_many_pods(context: Context) -> Iterator[Finding]:
@@ -35,12 +36,15 @@ def of_many_pods(context: Context) -> Iterator[Finding]:
             sharers[each.pools, pod.namespace, claim].append(each)
         if each.fits and not pod.template.per_node and not pod.claimed.shared:
             teams[(pod.manifest, pod.demand.gang) if pod.demand.gang else each].append(each)
-    workloads, told = set(idle.workloads), set()
+    crowded: Counter[str] = Counter()
     for team in teams.values():
-        finding = _alone(team) or (team[0] in workloads and _beside_others(team, idle))
-        if finding and team[0].pod.manifest not in told:
-            told.add(team[0].pod.manifest)
+        pools = pool_names(team[0].fits)
+        if finding := _alone(team):
             yield finding
+        elif crowded[pools] < MAX_CROWDED and (finding := _beside_others(team, idle)):
+            crowded[pools] += 1
+            more = f"Further workloads that find {pools} full are not listed."
+            yield finding.noting(more) if crowded[pools] == MAX_CROWDED else finding
     for (_, _, claim), sharing in sharers.items():
         yield from _crowded_claim(claim, sharing)
 
@@ -163,7 +167,9 @@ def _resized(attempt: Attempt, nodes: int) -> str:
 
 def _beside_others(team: Team, idle: AlwaysOn) -> Finding | None:
     """It has room alone. Pods that never end may hold that room for good."""
-    if not idle.holders or any(each.may_fit or idle.can_preempt(each) for each in team):
+    if not idle.holders or team[0] not in idle.workloads:
+        return None
+    if any(each.may_fit or idle.can_preempt(each) for each in team):
         return None
     stuck = None
     if not any(each.pod.demand.always_on and each.pod.demand.steady for each in team):

@@ -42,7 +42,7 @@ def place(api, tmp_path):
         (file := tmp_path / "pods.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
         sections = edited(production(**edits), {"guardrails": {"manifests": [file.name]}} if guarded else {})
         stack, paths = StackSpec.from_sections(sections), [] if guarded else [file]
-        findings, place.placements = check_stack_and_pods(stack, LiveAccount(), TODAY, owned, tmp_path, paths)
+        findings, place.placements, _ = check_stack_and_pods(stack, LiveAccount(), TODAY, owned, tmp_path, paths)
         place.others = [finding for finding in findings if finding.rule != "pod-placement"]
         place.pools = [each.name for each in place.placements[0].fits] if place.placements else None
         found = [finding for finding in findings if finding.rule == "pod-placement"]

@@ -209,6 +209,12 @@ def test_what_would_wait_warns(place, name):
     assert said in place.said
 
 
+def test_a_full_pool_is_told_a_few_times_and_not_for_every_job(place):
+    jobs = [job(ON_L40S, name=f"job-{number}") for number in range(20)]
+    assert place(server(ON_L40S, strategy=RECREATE), *jobs) == ["warn"] * 5
+    assert f"Further workloads that find {L40S} full are not listed." in place.findings[-1].detail
+
+
 def test_the_pool_edit_that_is_advised_works(place):
     crowd = job(cpus(10), parallelism=17)
     assert place(crowd) == ["warn"]
