@@ -7,11 +7,9 @@ from typing import NamedTuple
 from capacity.errors import UserError
 from capacity.live import LiveAccount
 from policies.evaluation import evaluate, stops_the_run
-from policies.model.context import Context
 from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS, Effect
 from poolctl.sandbox.cloud import SECRET_KEY, Api, Reply
 from pools.changes import Change, disruptive_change
-from pools.changes.change import plan_of
 from pools.spec import StackSpec
 from tests.stacks import TODAY, edited
 
@@ -46,6 +44,7 @@ CLUSTER_VALUES = {
     "version": ["1.36", "1.36.4", "1.36.5", "1.37", "1.37.1"],
     "upgradePools": [True, False],
     "network.subnet": ["10.9.0.0/22"],
+    "network.id": [f"fr-par/{UUID}"],
     "gateway.zone": ["fr-par-1", "fr-par-2"],
     "gateway.type": ["VPC-GW-M"],
     "gateway.bastionPort": [2222],
@@ -86,7 +85,7 @@ POOL_VALUES = {
 ANY_VALUES = [True, False, 1, 0.4, "5m", ["a"], f"fr-par/{UUID}"]
 
 
-def _nested(key, value):
+def nested(key, value):
     for name in reversed(key.split(".")):
         value = {name: value}
     return value
@@ -124,12 +123,12 @@ def _candidates():
     for field in [*CLUSTER_FIELDS, *NETWORK_FIELDS, *GATEWAY_FIELDS]:
         base = sign_in if field.key.startswith("openIdConnect.") else {}
         for value in CLUSTER_VALUES.get(field.key, ANY_VALUES):
-            edit = {"cluster": edited(base, _nested(field.key, value))}
+            edit = {"cluster": edited(base, nested(field.key, value))}
             yield Edit(f"cluster.{field.key}", field.effect is not Effect.IN_PLACE, edit)
     for name in STACK["pools"]:
         for field in POOL_FIELDS:
             for value in POOL_VALUES.get(field.key, ANY_VALUES):
-                yield Edit(field.key, field.effect is not Effect.IN_PLACE, {"pools": {name: _nested(field.key, value)}})
+                yield Edit(field.key, field.effect is not Effect.IN_PLACE, {"pools": {name: nested(field.key, value)}})
         yield Edit("enabled", True, {"pools": {name: None}})
         yield Edit("autoscaling", True, {"pools": {name: {"autoscaling": True, "size": None, "maxSize": 1}}})
         yield Edit("size", True, {"pools": {name: {"autoscaling": False, "size": 2}}})
@@ -141,8 +140,7 @@ def _candidates():
 def guard_passes(sections, owned):
     """The guard alone, so that no other rule hides a gap in it."""
     stack = StackSpec.from_sections(sections)
-    context = Context(plan_of(stack, owned), LiveAccount(), stack.guardrails, TODAY)
-    findings = evaluate([disruptive_change], Change(stack, context, owned), stack.guardrails, TODAY)
+    findings = evaluate([disruptive_change], Change.of(stack, LiveAccount(), TODAY, owned), stack.guardrails, TODAY)
     return not any(stops_the_run(finding, stack.guardrails) for finding in findings)
 
 

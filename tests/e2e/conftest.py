@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from policies.rules import PACKS
-from poolctl.sandbox import Sandbox
+from poolctl.sandbox import Sandbox, tools
 from tests.stacks import edited
 
 ROOT = Path(__file__).parents[2]
@@ -28,6 +28,10 @@ class Result:
 
 
 class Box(Sandbox):
+    @property
+    def has_hooks(self):
+        return tools.pulumi_version() >= (3, 182)
+
     def write_stack(self, config):
         config = {f"kapsule-pools:{key}" if key in OWN_KEYS else key: value for key, value in config.items()}
         if self._real_plugins and "'gpuAccess': 'dra'" in repr(config):  # Helm would download NVIDIA's chart

@@ -4,9 +4,7 @@ import pytest
 
 from capacity.live import LiveAccount
 from capacity.snapshot import take_snapshot
-from policies.model.context import Context
 from pools.changes import Change, disrupted_pools
-from pools.changes.change import plan_of
 from pools.spec import StackSpec
 from pools.state.ownership import CLUSTER, NETWORK, POOL, VPC, Owned
 from tests import stacks
@@ -26,6 +24,12 @@ def owned(api, cloud):
 
 def check(*arguments, **options):
     return [each for each in stacks.check(*arguments, **options) if each.rule == "disruptive-change"]
+
+
+def allowed(findings):
+    """The pools whose nodes the edit is told to take."""
+    assert all(finding.level == "warn" and finding.intended for finding in findings)
+    return [finding.pool for finding in findings]
 
 
 def blocked(findings):
@@ -51,18 +55,60 @@ REPLACING = [
 def test_a_pool_with_running_nodes_is_not_replaced_or_removed_unless_allowed(cloud, owned, edit):
     for state in (owned, None):
         assert blocked(check(production(pools={COMPILE: edit}), state)) == [COMPILE]
-        assert check(production(pools={COMPILE: edit | {"allowDisruption": True}}), state) == []
+        assert allowed(check(production(pools={COMPILE: edit | {"allowDisruption": True}}), state)) == [COMPILE]
     cloud.scale(COMPILE, 0)
     assert check(production(pools={COMPILE: edit}), owned) == []
 
 
-def test_the_message_names_the_values_and_the_ways_out(owned):
+def test_the_finding_names_the_values_and_the_fixes(owned):
     (finding,) = check(production(pools={COMPILE: {"rootVolumeGb": 120}}), owned)
-    assert finding.message == (
-        "Changing rootVolumeGb from 100 to 120 would delete pool ci-compile-cpu before making its replacement, and "
-        "stop the work on its 1 running node. Add a second pool under a new name instead, wait until this one is "
-        "empty, or set allowDisruption: true on the pool."
+    assert (finding.summary, *finding.detail, *finding.fixes) == (
+        "This edit would stop the work on 1 running node of pool ci-compile-cpu.",
+        "Changing rootVolumeGb from 100 to 120 would delete pool ci-compile-cpu before making its replacement.",
+        "undo it, and add a second pool with the new values under another name",
+        "wait until the pool is empty",
+        "set pools.ci-compile-cpu.allowDisruption: true, to let the work be stopped",
     )
+
+
+def test_an_allowed_edit_names_the_nodes_that_it_takes_from_a_snapshot_too(cloud, owned):
+    (node,) = (each["name"] for each in cloud.nodes.values() if each["pool_id"] == cloud.pool(COMPILE)["id"])
+    stack = production(pools={COMPILE: {"rootVolumeGb": 120, "allowDisruption": True}})
+    for account in (None, take_snapshot(LiveAccount(), "fr-par")[0]):
+        (finding,) = check(stack, account=account)
+        assert (finding.intended, node in finding.message, "1 running node" in finding.summary) == (True, True, True)
+
+
+@pytest.mark.parametrize("edit", [{"rootVolumeGb": 120}, {"enabled": False}, None], ids=str)
+def test_a_platform_pool_is_told_to_lift_its_protection_and_not_to_wait(owned, edit):
+    (finding,) = check(production(pools={"platform": edit}), owned)
+    assert "wait" not in finding.message
+    assert "set pools.platform.protect: false and run `pulumi up`" in finding.fixes[-1]
+
+
+MIG = "nvidia.com/mig.config"
+
+
+@pytest.mark.parametrize(
+    ("edit", "drains"),
+    [
+        ({"labels": {MIG: "all-1g.10gb"}}, True),
+        ({"tags": [f"noprefix={MIG}=all-1g.10gb"]}, True),
+        ({"labels": {"nvidia.com/device-plugin.config": "four"}}, True),
+        ({"gpuAccess": "dra", "minSize": 1}, True),
+        ({"labels": {MIG: "all-disabled", "team": "vision"}}, False),
+    ],
+    ids=str,
+)
+def test_a_new_set_up_of_its_gpus_drains_a_pool(cloud, owned, edit, drains):
+    assert check(production(pools={L40S: edit}), owned) == []
+    cloud.scale(L40S, 1)
+    assert blocked(check(production(pools={L40S: edit}), owned)) == [L40S] * drains
+
+
+def test_a_network_that_the_stack_owns_is_not_given_up_by_naming_its_id(owned):
+    (finding,) = check(production(cluster={"network": {"id": owned.only(NETWORK)}}), owned)
+    assert (finding.level, "delete the Private Network" in finding.summary) == ("block", True)
 
 
 @pytest.mark.parametrize(
@@ -82,9 +128,9 @@ def test_edits_in_place_pass(owned, edit):
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
-        ({"maxSize": 2}, "maxSize from 4 to 2 would shrink pool ci-compile-cpu to 2 nodes, and stop the work on 1 of"),
-        ({"maxSize": None}, "Set maxSize: 3 until the work is done"),
-        ({"autoscaling": False, "size": 1}, "Set size: 3 until the work is done"),
+        ({"maxSize": 2}, "1 of 3 running nodes of pool ci-compile-cpu. Changing maxSize from 4 to 2 would shrink"),
+        ({"maxSize": None}, f"set pools.{COMPILE}.maxSize: 3 until the work is done"),
+        ({"autoscaling": False, "size": 1}, f"set pools.{COMPILE}.size: 3 until the work is done"),
         ({"autoscaling": False, "minSize": 2}, "size from 3 to 2"),
     ],
     ids=str,
@@ -94,7 +140,8 @@ def test_a_pool_does_not_shrink_below_its_running_nodes(cloud, owned, edit, said
     for state in (owned, None):
         (finding,) = check(production(pools={COMPILE: edit}), state)
         assert (finding.level, said in finding.message) == ("block", True), finding.message
-        for harmless in (edit | {"allowDisruption": True}, {"maxSize": 3}, {"autoscaling": False, "size": 3}):
+        assert allowed(check(production(pools={COMPILE: edit | {"allowDisruption": True}}), state)) == [COMPILE]
+        for harmless in ({"maxSize": 3}, {"autoscaling": False, "size": 3}):
             assert check(production(pools={COMPILE: harmless}), state) == []
 
 
@@ -133,8 +180,7 @@ def test_joining_a_group_disturbs_nothing(cloud, owned):
 def test_the_pools_to_look_at_again_are_those_that_could_wake(owned):
     edits = {H100: None, L40S: {"labels": {"a": "b"}}, COMPILE: {"maxSize": 2}, "platform": {"maxSize": 4}}
     stack = StackSpec.from_sections(production(pools=edits))
-    context = Context(plan_of(stack, owned), LiveAccount(), stack.guardrails, TODAY)
-    assert disrupted_pools(Change(stack, context, owned)) == {H100, COMPILE}
+    assert disrupted_pools(Change.of(stack, LiveAccount(), TODAY, owned)) == {H100, COMPILE}
 
 
 def test_a_deleted_entry_is_a_removal_to_the_program_and_unseen_by_check(owned):
@@ -152,7 +198,7 @@ def test_a_pool_made_outside_the_stack_is_no_removal(cloud, owned):
     assert check(production(), owned) == []
     (finding,) = check(production(pools={"by-hand": {"kind": "cpu", "type": "DEV1-M"}}), owned)
     assert finding.level == "block"
-    assert finding.message.endswith(f"set its importId to fr-par/{pool['id']}.")
+    assert finding.fixes[0] == f'set pools.by-hand.importId: "fr-par/{pool["id"]}", to take it over'
 
 
 @pytest.mark.parametrize(
@@ -166,6 +212,7 @@ def test_a_pool_made_outside_the_stack_is_no_removal(cloud, owned):
         {"network": {"subnet": "10.9.0.0/22"}},
         {"network": {"vpcId": NOBODY}},
         {"network": {"importId": NOBODY}},
+        {"network": {"id": NOBODY}},
         {"importId": NOBODY},
     ],
     ids=str,
@@ -176,7 +223,7 @@ def test_the_cluster_is_never_replaced_even_unprotected(owned, edit):
 
 def test_another_region_would_replace_the_cluster(owned):
     findings = check(production(cluster={"zone": "pl-waw-2"}), owned)
-    assert any("region from fr-par to pl-waw would replace cluster ci" in each.message for each in findings)
+    assert any("replace cluster ci" in each.summary and "fr-par to pl-waw" in each.message for each in findings)
 
 
 def test_a_bigger_control_plane_is_an_edit_in_place(owned):
@@ -194,10 +241,10 @@ def test_a_gateway_is_not_told_to_stay_in_a_region_that_its_cluster_leaves(api, 
 
     def advice(zone):
         findings = check(production(cluster={"publicIpDisabled": True, "zone": zone}), owned)
-        return next(each.message for each in findings if "replace the gateway" in each.message)
+        return next(each.fixes[0] for each in findings if "replace the gateway" in each.message)
 
-    assert advice("fr-par-1").endswith("Set cluster.gateway.zone to fr-par-2.")
-    assert "Put the value back." in advice("nl-ams-1")
+    assert advice("fr-par-1") == 'set cluster.gateway.zone: "fr-par-2"'
+    assert advice("nl-ams-1") == "put cluster.gateway.zone back"
 
 
 def test_the_gateway_stays_while_a_private_pool_of_any_origin_runs(api, cloud):
@@ -212,6 +259,7 @@ def test_the_gateway_stays_while_a_private_pool_of_any_origin_runs(api, cloud):
 def test_an_empty_backend_beside_a_live_cluster_points_to_adopt(owned):
     (finding,) = check(production(), FRESH)
     assert (finding.level, "poolctl adopt --cluster ci" in finding.message) == ("block", True)
+    assert finding.fixes[0] == 'rename it, if this was copied from another stack: set cluster.name: "ci-2"'
 
 
 def test_an_import_needs_the_network_too(owned):
@@ -254,7 +302,7 @@ def test_running_nodes_are_never_judged_from_a_snapshot(owned):
 
 def test_an_upgrade_drains_every_running_pool_whoever_made_it(cloud, owned):
     cloud.add_pool(*cloud.clusters, "by-hand", "DEV1-M", size=1)
-    assert blocked(check(production(cluster={"version": "1.37"}), owned)) == ["platform", COMPILE, "by-hand"]
+    assert blocked(check(production(cluster={"version": "1.37"}), owned)) == ["by-hand", "platform", COMPILE]
 
 
 def test_unpinning_an_old_patch_is_an_upgrade(api, cloud):
@@ -285,8 +333,9 @@ def test_the_control_plane_goes_first_and_then_each_pool(cloud, owned):
     assert after({"maxSize": 3}) == []
     assert after({"maxSize": 3, "version": "1.36.5"}) == []
     assert after({"version": "1.37.1"}) == [COMPILE]
-    assert after({"version": "1.37.1", "allowDisruption": True}) == []
-    assert after({"version": "1.37.0", "allowDisruption": True}) == [COMPILE]
+    for version, levels in {"1.37.1": ["warn"], "1.37.0": ["block", "warn"]}.items():
+        stack = production(cluster=apart, pools={COMPILE: {"version": version, "allowDisruption": True}})
+        assert [finding.level for finding in check(stack, owned)] == levels
 
 
 def test_a_node_that_never_ran_holds_no_work(cloud, owned):
@@ -324,7 +373,7 @@ def imported(owned, **edits):
 def test_an_import_beside_what_a_failed_up_left_in_the_state_is_refused(owned, leftover):
     assert check(imported(owned), FRESH) == []
     (finding,) = check(imported(owned), Owned({(leftover, "cluster-network"): NOBODY}))
-    assert (finding.level, "Import into a new, empty stack" in finding.message) == ("block", True)
+    assert (finding.level, "import into a new, empty stack" in finding.message) == ("block", True)
 
 
 def test_a_copied_file_does_not_take_the_original_over(owned):
@@ -335,9 +384,9 @@ def test_an_imported_gateway_brings_its_address(cloud, owned):
     gateway = cloud.add_gateway()
     cloud.attach(gateway["id"], *cloud.private_networks, masquerade_enabled=True, push_default_route=True)
     (finding,) = check(imported(owned, gateway={"importId": f"fr-par-2/{gateway['id']}"}), FRESH)
-    assert finding.message.endswith(f"Set cluster.gateway.ipImportId to fr-par-2/{gateway['ipv4']['id']}.")
+    assert finding.fixes == (f'set cluster.gateway.ipImportId: "fr-par-2/{gateway["ipv4"]["id"]}"',)
 
 
 def test_a_pool_that_was_made_again_by_hand_points_to_a_refresh(owned):
     findings = check(production(), Owned({**owned.resources, (POOL, L40S): NOBODY}))
-    assert any(each.level == "block" and "Run `pulumi refresh`" in each.message for each in findings)
+    assert any(each.level == "block" and "run `pulumi refresh`" in each.message for each in findings)

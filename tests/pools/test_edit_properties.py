@@ -9,11 +9,12 @@ from copy import deepcopy
 from random import Random
 
 import pytest
+import yaml
 
 from policies.model.fields import CLUSTER_FIELDS, GATEWAY_FIELDS, NETWORK_FIELDS, POOL_FIELDS
 from poolctl.sandbox.cloud import Cloud, serve
 from poolctl.sandbox.plugins.scaleway import FakeScaleway
-from tests.edits import STACK, Work, all_edits, caught_up, draw_stack, faulty, guard_passes, live_on, tables_of
+from tests.edits import STACK, Work, all_edits, caught_up, draw_stack, faulty, guard_passes, live_on, nested, tables_of
 from tests.pools.applying import owned_by, up
 from tests.stacks import check, edited
 
@@ -145,35 +146,25 @@ def hard_times(world, draw):
         cloud.stock[type] = draw.choice(["available", "shortage"])
     if draw.random() < 0.3:
         del cloud.versions["1.36.5"]
-    # Waking a parked pool does add to the cost, and then the way out is to raise the budget.
+    # Waking a parked pool does add to the cost, and then the fix is to raise the budget.
     is_over_budget = draw.random() < 0.5 and cloud.pool("burst")["autoscaling"]
     budget = {"budget": {"idleMonthly": 1, "peakMonthly": 1}} if is_over_budget else {}
     return world.stack | {"guardrails": budget}
 
 
-# The edits that messages advise.
-ADVICE = {
-    r"Set (?:its )?(maxSize|minSize|size)(?::| to) (\d+)": lambda key, size: {key: int(size)},
-    r"Set its minSize and maxSize to (\d+)": lambda size: {"minSize": int(size), "maxSize": int(size)},
-    r"\(autoscaling: false, size: (\d+)\)": lambda size: {"autoscaling": False, "size": int(size)},
-    r"Drop (?:the pool|it)": lambda: {"enabled": False},
-    r"Set its maxSurge to 0": lambda: {"upgradePolicy": None},
-    r'Set its version to "([\d.]+)"': lambda version: {"version": version},
-    r"Set it to (\d+\.\d+\.\d+)": lambda version: {"version": version},
-    r"Set cluster.upgradePools: false": lambda: {"cluster": {"upgradePools": False}},
-    r"Set cluster.gateway.zone to ([-\w]+)": lambda zone: {"cluster": {"gateway": {"zone": zone}}},
-    r"Keep it with cluster.gateway: \{\}": lambda: {"cluster": {"gateway": {}}},
-}
-
-
 def advice_of(finding):
-    for pattern, make in ADVICE.items():
-        if match := re.search(pattern, finding.message):
-            edit = make(*match.groups())
-            if "cluster" in edit:
-                return edit
-            return {"pools": {finding.pool: edit}} if finding.pool else {"cluster": edit}
+    """The first fix that sets keys of the stack, short of leave to stop work or to spend more."""
+    for fix in finding.fixes:
+        if fix.startswith("set ") and not re.search(r"allowDisruption|guardrails|[iI]mportId|cluster\.name", fix):
+            edit = {}
+            for path, value in re.findall(r"((?:pools|cluster)\.[-.\w]+): (\{\}|[-.\w\"]+)", fix):
+                edit = merged(edit, nested(path, yaml.safe_load(value)))
+            return edit
     return None
+
+
+def merged(base, more):
+    return base | {key: merged(base[key], value) if key in base else value for key, value in more.items()}
 
 
 def follow_advice(world, stack):

@@ -1,45 +1,55 @@
-from pools.state.ownership import CLUSTER, HELM_RELEASE, NETWORK, POOL, Owned
+from pools.state.ownership import CLUSTER, HELM_RELEASE, NETWORK, POOL, Address, State
 
 OURS = "kapsule-pools:index:"
 
 
-def owned(resources):
-    return Owned.of_state({f"urn:pulumi:production::project::{path}": outputs for path, outputs in resources.items()})
+def state_of(resources):
+    return State.of({f"urn:pulumi:production::project::{path}": outputs for path, outputs in resources.items()})
 
 
-def test_only_what_our_components_declared_is_owned():
-    state = owned(
+def cluster(name, id, under=""):
+    return {
+        f"{under}{OURS}Cluster::{name}": {},
+        f"{under}{OURS}Cluster${CLUSTER}::{name}": {"id": f"fr-par/{id}"},
+        f"{under}{OURS}Cluster${OURS}Network::{name}-network": {},
+        f"{under}{OURS}Cluster${OURS}Network${NETWORK}::{name}-network": {"id": f"fr-par/{id}-network"},
+    }
+
+
+def test_only_what_our_components_declared_is_ours():
+    state = state_of(
         {
             "pulumi:pulumi:Stack::project-production": {},
+            **cluster("cluster", "ci"),
             f"{NETWORK}::cluster-network": {"id": "fr-par/top-level"},
             f"{OURS}Cluster${NETWORK}::cluster-network": {"id": "fr-par/put-under-our-cluster"},
-            f"{OURS}Cluster${OURS}Network${NETWORK}::cluster-network": {"id": "fr-par/network"},
+            f"my:own:Thing${OURS}Pool::a::b": {},
             f"my:own:Thing${OURS}Pool${POOL}::a::b": {"id": "fr-par/pool"},
+            f"my:own:Thing${OURS}Pool${POOL}::put-under-our-pool": {"id": "fr-par/raw"},
             f"{POOL}::raw": {},
         }
     )
-    assert (state.ids, state.pools) == ({"network", "pool"}, {"a::b": "fr-par/pool"})
+    assert {each.id for each in state.resources} == {"ci", "ci-network", "pool"}
+    assert [each.component for each in state.all(POOL)] == [Address("my:own:Thing", "a::b")]
 
 
-def test_a_second_cluster_beside_the_stack_files_is_left_out_with_its_pools():
-    resources = {}
-    for name in ("ml", "cluster"):
-        resources |= {
-            f"{OURS}Cluster${CLUSTER}::{name}": {"id": f"fr-par/{name}"},
-            f"{OURS}Cluster${OURS}Network${NETWORK}::{name}-network": {"id": f"fr-par/{name}-network"},
-            f"{OURS}Pool${POOL}::{name}-pool": {"id": f"fr-par/{name}-pool", "clusterId": f"fr-par/{name}"},
-        }
-    assert owned(resources).within("cluster").ids == {"cluster", "cluster-network", "cluster-pool"}
+def test_clusters_are_told_apart_by_name_and_by_parent():
+    state = state_of(cluster("cluster", "a") | cluster("ml", "b") | cluster("cluster", "c", under="my:own:Thing$"))
+    addresses = [Address("", "cluster"), Address("", "ml"), Address("my:own:Thing", "cluster")]
+    assert [state.owned(each, {}).ids for each in addresses] == [{id, f"{id}-network"} for id in "abc"]
 
 
 def test_declared_bounds_and_driver_roots_are_read_where_the_state_has_them():
-    state = owned(
+    state = state_of(
         {
             f"{OURS}Pool::new": {"minNodes": 1.0, "maxNodes": 4.0},
+            f"{OURS}Pool${POOL}::new": {"id": "fr-par/new"},
             f"{OURS}Pool::old": {},
+            f"{OURS}Pool${POOL}::old": {"id": "fr-par/old"},
             f"{OURS}InCluster${HELM_RELEASE}::plain": {"values": {"nvidiaDriverRoot": "/"}},
             f"{OURS}InCluster${HELM_RELEASE}::secret": {},
             f"{HELM_RELEASE}::foreign": {"values": {"nvidiaDriverRoot": "/"}},
         }
     )
-    assert (state.declared_bounds, state.driver_roots) == ({"new": (1, 4)}, {"plain": "/", "secret": None})
+    owned = state.owned(None, {pool.name: pool for pool in state.all(POOL)})
+    assert (owned.declared_bounds, owned.driver_roots) == ({"new": (1, 4)}, {"plain": "/", "secret": None})
