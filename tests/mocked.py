@@ -9,6 +9,8 @@ from pulumi.runtime import mocks, rpc
 
 class Provider(pulumi.runtime.Mocks):
     def new_resource(self, args):
+        if args.typ == "pulumi:pulumi:StackReference":
+            return args.name, {"outputs": {"clusterId": "fr-par/00000000-0000-4000-8000-000000000000"}}
         return f"{args.name}-id", args.inputs
 
     def call(self, args):

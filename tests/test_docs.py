@@ -65,6 +65,8 @@ def test_the_scenario_example_opens(tmp_path):
     assert Cloud.open(scenario=str(file)).pool("gpu")["status"] == "ready"
 
 
-def test_program_examples_declare_pools():
+def test_program_examples_declare_pools(api):
     for block in examples("python", "from pools import"):
-        assert "Pool:platform" in run(lambda block=block: exec(block, {}))
+        api.requests.clear()
+        assert any(name.startswith("Pool:") for name in run(lambda block=block: exec(block, {})))
+        assert bool(api.requests) == ("Kapsule" in block or "InCluster" in block)

@@ -1,8 +1,8 @@
 """The spec, the state and the cloud must agree on which cluster, pools and network are meant."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from capacity.live import LiveAccount
 from capacity.scaleway.names import bare_id
 from capacity.scaleway.records import LiveCluster, NetworkPart
 from policies.findings import Finding, rule
@@ -10,6 +10,9 @@ from pools.changes.change import Change, about_cluster, about_pool
 from pools.spec import ClusterSpec
 from pools.spec.network import VpcSpec
 from pools.state.ownership import ADDRESS, ATTACHMENT, GATEWAY, NETWORK, VPC, Owned
+
+if TYPE_CHECKING:
+    from capacity.live import LiveAccount
 
 
 def of_cluster(change: Change) -> Iterator[Finding]:
@@ -117,7 +120,7 @@ def of_pools(change: Change) -> Iterator[Finding]:
 
 
 @rule("disruptive-change", scope="stack")
-def leftovers(context: tuple[ClusterSpec, LiveAccount, Owned]) -> Iterator[Finding]:
+def leftovers(context: tuple[ClusterSpec, "LiveAccount", Owned]) -> Iterator[Finding]:
     """The network's parts that are about to be created must not exist already.
 
     Scaleway lets names repeat, so `up` would make a second VPC, network or gateway and leave the

@@ -197,7 +197,7 @@ class Guard:
             await self._wait_until_allowed(lambda: self.run.losses(self.undeclared()))
         recorded = self.recorded.get(name)
         goes_to = await pulumi.Output.from_input(cluster_id).future()
-        if recorded and recorded.cluster_id != bare_id(goes_to or ""):
+        if recorded and recorded.cluster_id != bare_id(goes_to or "") and not self._is_waived():
             cause = "It would be deleted and made anew, because its cluster's id changes."
             losses = partial(self.run.losses, [recorded], cause, fresh=runtime.is_applied())
             self.run.enforce(await in_thread(losses))
@@ -243,6 +243,11 @@ class Guard:
         if not runtime.is_mocked():
             args.opts.depends_on = pulumi.Output.from_input(gate())
         return ResourceTransformationResult(props, args.opts)
+
+    def _is_waived(self) -> bool:
+        """A waiver that lets the cluster be replaced covers its pools."""
+        findings = self._findings(self.change(self.account), whole=True) if self._owns else []
+        return any(each.level == "waived" and not each.pool for each in findings)
 
     def _claim(self, pool: str | None, component: str, opts: ResourceOptions) -> Recorded | None:
         """A parent's aliases are inherited and cannot be seen, so there the live name decides."""

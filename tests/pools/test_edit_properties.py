@@ -92,6 +92,8 @@ def world(shared_world, no_real_account, monkeypatch):
 def test_edits_are_drawn_for_every_row():
     keys = {f"cluster.{field.key}" for field in CLUSTER_FIELDS + NETWORK_FIELDS + GATEWAY_FIELDS}
     missing = (keys | {field.key for field in POOL_FIELDS}) - {edit.key for edit in all_edits()}
+    # These need GPUs or an InCluster. tests/e2e/test_every_field.py and test_warm.py edit them.
+    missing = {key for key in missing if not key.startswith(("sharing.", "warm."))}
     assert not missing, "Give each a value in tests/edits.py."
 
 
