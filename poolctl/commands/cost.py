@@ -3,18 +3,21 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from capacity.errors import Unavailable
+from policies.findings import Finding
 from poolctl import options
 from poolctl.cost import report
 from poolctl.cost.estimate import costs_of
 from poolctl.markup import Screen, markdown_text, print_json
 from poolctl.target import trusted_account
-from pools.checks.manifests import read_manifests
 from pools.spec.stack_file import StackFile
+
+if TYPE_CHECKING:
+    from capacity.manifests.objects import Manifest
 
 
 def command(
@@ -41,7 +44,12 @@ def command(
     file = options.stack_file(stack, config)
     other = StackFile(against).spec if against else None
     data = trusted_account(account, file)
-    pods, unread = read_manifests(file.spec, file.path.parent, manifests or ())
+    pods: list[Manifest] = []
+    unread: list[Finding] = []
+    if manifests or file.spec.guardrails.manifests:
+        from pools.checks.manifests import read_manifests
+
+        pods, unread = read_manifests(file.spec, file.path.parent, manifests or ())
     if other:
         data.prefetch(partial(costs_of, other, data))
     costs = costs_of(file.spec, data, pods)

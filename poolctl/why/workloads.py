@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from capacity.manifests.demand import PodDemand
 from capacity.manifests.shapes import pod_templates
+from capacity.placement import Reason
 from capacity.pods import HOSTNAME
 from capacity.room import Room, across_revisions, most_pods, stuck_rollout
 from capacity.text import listed
@@ -42,7 +43,7 @@ class Workloads:
     def kept_apart(self, pod: LivePod, options: Options) -> Finding | None:
         """Its anti-affinity, spread or host ports leave it no place, however many nodes come."""
         room = options.room if pod.refusal else None
-        if not room or not room.limit or self._ahead[pod] < room.pods:
+        if not room or not (limit := _own_limit(room)) or self._ahead[pod] < room.pods:
             return None
         ahead = self._replicas[_kin(pod)][: room.pods]
         is_queued = any(each.ends for each in ahead)
@@ -53,21 +54,21 @@ class Workloads:
             options.pools[0].name,
             rule="scheduler",
             detail=[
-                f"It {room.limit}.",
+                f"It {limit}.",
                 f"Ahead of it: {listed(ahead)}." if ahead else "",
                 f'The scheduler says: "{pod.refusal}"',
             ],
-            fixes=[room.limit.fix, *self._more_nodes(room, options)],
+            fixes=[limit.fix, *self._more_nodes(room, options)],
         )
 
     def in_a_rollout(self, pod: LivePod, options: Options, answer: Finding) -> Finding:
         """Tells of the rollout, if the old revision has the only place that the pod could get."""
         rollout = self._rollouts.get(pod)
-        if not rollout or not pod.refusal or not (advice := stuck_rollout(rollout.demand)):
+        if not rollout or not (advice := stuck_rollout(rollout.demand)):
             return answer
         needs, old = across_revisions(pod.needs), set(rollout.old)
         room = most_pods([each._replace(pod=needs) for each in options.attempts.values()])
-        if room and room.limit and room.limit.kind != "priority" and room.pods <= rollout.running:
+        if pod.refusal and room and _own_limit(room) and room.pods <= rollout.running:
             detail = [f"It {room.limit}."]
             answer = replace(
                 answer, rule="scheduler", detail=detail, fixes=self._more_nodes(room, options)
@@ -96,6 +97,11 @@ class Workloads:
             return []
         capped = (pool for pool in options.pools if pool.obstacles)
         return next((fixes_for(pool, self._view) for pool in capped), [])
+
+
+def _own_limit(room: Room) -> Reason | None:
+    """A low priority is none: such a pod still runs on nodes that others have woken."""
+    return room.limit if room.limit and room.limit.kind != "priority" else None
 
 
 def _kin(pod: LivePod) -> Hashable:
@@ -138,4 +144,4 @@ def _rollout(owner: Object, old: list[LivePod], running: int) -> Rollout | None:
     templates = pod_templates(owner | {"apiVersion": API_VERSIONS[owner["kind"]]})
     demand = max((each.demand for each in templates), key=lambda d: d.rollout.needs, default=None)
     title = f"{owner['kind']} {namespace_of(owner)}/{name_of(owner)}"
-    return demand and Rollout(title, demand, old, running)
+    return Rollout(title, demand, old, running) if demand else None

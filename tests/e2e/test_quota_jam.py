@@ -4,7 +4,7 @@ from tests.poolctl.operating import COMPILE, H100, JAMMED, L40S, POOLS, printed_
 
 
 def fix(box, config, code):
-    """Clear the jams, make the printed edit, and return the stack's config once `up` and `refresh` end clean."""
+    """Clear the stuck nodes, make the printed edit, and return the stack's config once `up` and `refresh` end clean."""
     ready = {id for id, node in box.cloud.nodes.items() if node["status"] == "ready"}
     fixed = box.run("poolctl", "doctor", "--fix", "--yes")
     assert fixed.returncode == code, fixed.output
@@ -27,7 +27,7 @@ def test_the_quota_jam(open_sandbox):
         assert diagnosis.returncode == 1
         assert "The cause is quota: cp_servers_type_H100_SXM_2_80G in fr-par-2 is 0" in diagnosis.output
 
-        # The jammed pool was made by hand, so it stays, parked.
+        # The stuck pool was made by hand, so it stays, parked.
         config = fix(box, production(), code=0)
         assert (cloud.pool(JAMMED)["autoscaling"], cloud.pool(JAMMED)["size"]) == (False, 0)
 

@@ -70,8 +70,8 @@ def printed_edit(output):
 
 
 def write_snapshot(folder, days_old=0):
-    facts = poolctl("account").json | {"takenAt": (datetime.now(UTC) - timedelta(days=days_old)).isoformat()}
-    (folder / "account.json").write_text(json.dumps(facts))
+    data = poolctl("account").json | {"takenAt": (datetime.now(UTC) - timedelta(days=days_old)).isoformat()}
+    (folder / "account.json").write_text(json.dumps(data))
     return folder / "account.json"
 
 

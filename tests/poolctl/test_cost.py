@@ -62,8 +62,9 @@ def test_a_pool_without_a_price_is_not_free(api, tmp_path):
     assert f"Pool {H100} is left out: the catalog of fr-par-1 has no price for H100-1-80G." in result.out
 
 
-def test_the_markdown_needs_neither_rich_nor_the_sdk():
-    program = "import sys, poolctl.cost.report; sys.exit(bool({'rich', 'scaleway'} & set(sys.modules)))"
+def test_rich_the_sdk_and_the_model_of_pods_load_only_when_needed():
+    heavy = {"rich", "scaleway", "capacity.manifests"}
+    program = f"import sys, poolctl.commands.cost; sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0
 
 

@@ -143,9 +143,9 @@ def test_an_empty_list_is_never_healthy(api, kind, code, words):
 
 def test_a_snapshot_with_no_pool_is_not_healthy(api, cloud, tmp_path):
     snapshot = write_snapshot(tmp_path)
-    facts = json.loads(snapshot.read_text())
-    facts["clusters"][0].update(pools=[], nodes=[])
-    snapshot.write_text(json.dumps(facts))
+    data = json.loads(snapshot.read_text())
+    data["clusters"][0].update(pools=[], nodes=[])
+    snapshot.write_text(json.dumps(data))
     code, found = examine("--account", snapshot)
     assert (code, ("problem", "cluster", None) in found) == (1, True)
 

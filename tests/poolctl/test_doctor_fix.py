@@ -64,7 +64,7 @@ class Agreeing:
         return "y\n"
 
 
-def test_the_jam_is_cleared_once_and_nothing_else_is_touched(api, cloud):
+def test_the_stuck_pool_is_cleared_once_and_nothing_else_is_touched(api, cloud):
     other = cloud.add_cluster("other")["id"]
     cloud.add_pool(other, "base", "DEV1-M", size=1)
     cloud.add_pool(other, "their-jam", "H100-SXM-2-80G", size=1, autoscaling=True)
@@ -140,7 +140,7 @@ def busy_and_protected_with_no_quota(cloud):
 
 
 @pytest.mark.parametrize(
-    ("jam", "pool", "code", "live", "edit"),
+    ("fault", "pool", "code", "live", "edit"),
     [
         (lambda cloud: {}, JAMMED, 0, PARKED, {"enabled": False}),
         (named_in_the_stack, JAMMED, 1, PARKED, {"labels": {"team": "ml"}, "enabled": False}),
@@ -151,8 +151,10 @@ def busy_and_protected_with_no_quota(cloud):
         (busy_and_protected_with_no_quota, COMPILE, 0, [False, 1, 1, 1], {"autoscaling": False, "size": 1}),
     ],
 )
-def test_short_of_quota_ready_nodes_stay_and_the_printed_edit_passes(api, cloud, tmp_path, jam, pool, code, live, edit):
-    pools = jam(cloud)
+def test_short_of_quota_ready_nodes_stay_and_the_printed_edit_passes(
+    api, cloud, tmp_path, fault, pool, code, live, edit
+):
+    pools = fault(cloud)
     ready = ready_nodes(cloud)
     result = poolctl(*FIX, "--config", write_stack(tmp_path, pools))
     assert (result.code, sizes(cloud, pool), set(cloud.nodes)) == (code, live, ready)
@@ -166,7 +168,7 @@ def test_short_of_quota_ready_nodes_stay_and_the_printed_edit_passes(api, cloud,
     assert (after.code, "[drift]" in after.out) == (0, False)
 
 
-def test_a_jam_whose_cause_has_passed_leaves_the_files_bounds(api, cloud):
+def test_a_fault_whose_cause_has_passed_leaves_the_files_bounds(api, cloud):
     stuck_without_a_server(cloud)
     ready = ready_nodes(cloud)
     assert (poolctl(*FIX, "--strict").code, sizes(cloud, COMPILE), set(cloud.nodes)) == (0, [True, 0, 1, 4], ready)
@@ -197,7 +199,7 @@ def platform_out_of_stock(cloud):
 
 
 @pytest.mark.parametrize(
-    ("jam", "pool", "finding", "meanwhile", "afterwards"),
+    ("fault", "pool", "finding", "meanwhile", "afterwards"),
     [
         (burst_pool_out_of_stock, H100, ("problem", "parked"), PARKED, [True, 0, 0, 1]),
         (warm_pool_out_of_stock, H100, ("problem", "parked"), PARKED, [True, 1, 1, 1]),
@@ -205,8 +207,8 @@ def platform_out_of_stock(cloud):
         (platform_out_of_stock, "platform", ("warn", "held"), [False, 2, 2, 2], [True, 3, 3, 3]),
     ],
 )
-def test_the_fix_for_a_stock_out_undoes_itself(api, cloud, tmp_path, jam, pool, finding, meanwhile, afterwards):
-    fix = (*FIX, "--format", "json", "--config", write_stack(tmp_path, jam(cloud), guardrails={"budget": {}}))
+def test_the_fix_for_a_stock_out_undoes_itself(api, cloud, tmp_path, fault, pool, finding, meanwhile, afterwards):
+    fix = (*FIX, "--format", "json", "--config", write_stack(tmp_path, fault(cloud), guardrails={"budget": {}}))
     ready = ready_nodes(cloud)
     fixed = poolctl(*fix)
     assert [(each["level"], each["kind"]) for each in fixed.json["findings"]] == [finding]
@@ -246,7 +248,7 @@ def parked_with_stock(cloud):
 
 
 @pytest.mark.parametrize(
-    ("jam", "pool", "live"),
+    ("fault", "pool", "live"),
     [
         (lambda cloud: None, JAMMED, PARKED),
         (busy_pool_out_of_stock, COMPILE, [True, 0, 2, 2]),
@@ -255,9 +257,9 @@ def parked_with_stock(cloud):
         (parked_with_stock, L40S, [True, 0, 0, 1]),
     ],
 )
-def test_two_runs_at_once_end_as_one_does(api, cloud, jam, pool, live):
+def test_two_runs_at_once_end_as_one_does(api, cloud, fault, pool, live):
     """A whole second run comes between the first one's look and its request, for each request in turn."""
-    jam(cloud)
+    fault(cloud)
     start, ready = deepcopy((cloud.pools, cloud.nodes)), ready_nodes(cloud)
     account = LiveAccount()
     (cluster,) = account.clusters("fr-par")
@@ -296,7 +298,7 @@ def stuck_with_a_server(cloud):
 
 
 @pytest.mark.parametrize(
-    ("jam", "why"),
+    ("fault", "why"),
     [
         (size_that_leaves_the_failed_node_out, "could cost a live one"),
         (nodes_that_the_list_lacks, "could cost a live one"),
@@ -305,8 +307,8 @@ def stuck_with_a_server(cloud):
         (lambda cloud: cloud.pool(JAMMED).update(status="locked"), "while the pool's status is locked"),
     ],
 )
-def test_what_is_unsafe_is_left_alone(api, cloud, jam, why):
-    jam(cloud)
+def test_what_is_unsafe_is_left_alone(api, cloud, fault, why):
+    fault(cloud)
     result = poolctl(*FIX)
     assert (result.code, api.writes) == (1, [])
     assert why in result.out
@@ -319,7 +321,7 @@ def test_a_node_that_gets_ready_while_it_asks_is_spared(api, cloud):
 
 
 @pytest.mark.parametrize(
-    ("jam", "pool", "live"),
+    ("fault", "pool", "live"),
     [
         (lambda cloud: None, JAMMED, PARKED),
         (over_quota, COMPILE, [True, 0, 2, 2]),
@@ -327,9 +329,9 @@ def test_a_node_that_gets_ready_while_it_asks_is_spared(api, cloud):
         (stuck_without_a_server, COMPILE, [True, 0, 1, 4]),
     ],
 )
-def test_a_failed_node_that_takes_the_place_of_a_planned_one_goes_too(api, cloud, jam, pool, live):
+def test_a_failed_node_that_takes_the_place_of_a_planned_one_goes_too(api, cloud, fault, pool, live):
     """The autoscaler deletes a failed node, and a pool that is at its minimum gets another at once."""
-    jam(cloud)
+    fault(cloud)
     ready = ready_nodes(cloud)
 
     def swap():

@@ -38,13 +38,13 @@ def candidate(
 ):
     model, gpus, gib, price = TYPES[type]
     gpu = {"gpus": gpus, "gpu_name": model, "gpu_memory": gib * GIB}
-    facts = InstanceType(name=type, cpus=8, memory=GIB, hourly_price=price, end_of_service=retired, **gpu)
+    entry = InstanceType(name=type, cpus=8, memory=GIB, hourly_price=price, end_of_service=retired, **gpu)
     pool = {"status": "ready", "autoscaling": True, "size": len(nodes), "min_size": 0, "max_size": 1} | pool
     live = LivePool(id="p", name=name or type, version="1.36.5", node_type=type, zone="fr-par-2", **pool)
     made = NOW - timedelta(minutes=age)
     nodes = [LiveNode(id=str(n), pool_id="p", name="n", status=each, created_at=made) for n, each in enumerate(nodes)]
     zone = ZoneFacts(
-        catalog=[facts] if sold else [], stock={type: stock} if stock else {}, servers=[Server(type=type)] * in_use
+        catalog=[entry] if sold else [], stock={type: stock} if stock else {}, servers=[Server(type=type)] * in_use
     )
     limits = {} if quota is None else {"fr-par-2": quota}
     account = Snapshot(
