@@ -2,6 +2,7 @@
 
 import fcntl
 import secrets
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,16 @@ from capacity.errors import UserError
 
 MARKER = ".poolctl-sandbox"
 FOLDER_VARIABLE = "POOLCTL_SANDBOX"  # tells a command which sandbox it runs in
+# Each process of one run inherits this variable, with a value that no other process has.
+MARK = "POOLCTL_SANDBOX_RUN"
+# Waits for its input to close. Then it removes etcd's sockets, and kills what carries the mark.
+SWEEP = """
+read -r _
+rm -f control-plane/client:0 control-plane/peer:0
+while files=$(grep -slzxF "$1" /proc/[0-9]*/environ); [ -n "$files" ]; do
+    for file in $files; do folder=${file%/environ}; kill -KILL "${folder#/proc/}"; done
+done
+"""
 
 
 class InUse(UserError):
@@ -40,6 +51,37 @@ def claimed(folder: Path) -> Iterator[None]:
             ) from None
         (folder / ".gitignore").write_text("*\n")
         yield
+
+
+@contextmanager
+def watched(folder: Path) -> Iterator[dict[str, str]]:
+    """Have a watchdog end the sandbox's processes if it is killed outright.
+
+    Gives the variable that marks each of them. The caller must hold the folder's lock.
+    """
+    running = folder / "running"
+    if killed := recall(running):
+        _start_watchdog(folder, killed).communicate()  # its watchdog may have been killed with it
+        for lock in folder.glob("state/.pulumi/locks/**/*.json"):
+            lock.unlink()
+    run = recall(write(running, secrets.token_hex(16)))
+    with _start_watchdog(folder, run) as watchdog:
+        try:
+            yield {MARK: run}
+        finally:
+            watchdog.kill()
+            running.unlink(missing_ok=True)
+
+
+def _start_watchdog(folder: Path, run: str) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ["/bin/sh", "-c", SWEEP, "sh", f"{MARK}={run}"],
+        cwd=folder,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
 
 
 def recall(file: Path) -> str:

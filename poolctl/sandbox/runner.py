@@ -16,11 +16,10 @@ from poolctl.sandbox import environment, kubelet, tools
 from poolctl.sandbox.autoscaler import AUTOSCALER_VARIABLE, Autoscaler, find_program
 from poolctl.sandbox.cloud import SECRET_KEY, Cloud, serve
 from poolctl.sandbox.control_plane import ControlPlane
-from poolctl.sandbox.folder import FOLDER_VARIABLE, InUse, claimed, recall, write
+from poolctl.sandbox.folder import FOLDER_VARIABLE, InUse, claimed, recall, watched, write
 from poolctl.sandbox.imports import add_import_ids
 from poolctl.sandbox.plugins.provider import PUT_OFF_FILE
 from poolctl.sandbox.rest import ApiError, RestClient
-from poolctl.sandbox.watchdog import watched
 from poolctl.sandbox.workspace import Workspace
 from pools.spec.stack_file import StackFile
 
@@ -142,7 +141,7 @@ class Sandbox:
     def up(self, run: Callable[[], int]) -> int:
         """Call `run`, which runs `pulumi up`, and give its exit code.
 
-        An old Pulumi imports only what matches the program exactly. The stand-in provider then
+        An old Pulumi imports only what matches the program exactly. The fake provider then
         reports no difference while it imports, and a second run applies the edits.
         """
         if not self._has_imports or tools.pulumi_version() >= IMPORTS_WITH_EDITS:
