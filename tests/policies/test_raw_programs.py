@@ -47,7 +47,7 @@ DISRUPTIVE = [
 @pytest.fixture
 def live(cloud):
     """A cluster whose pool `build` runs two nodes."""
-    cloud.quota[TYPE] = 3
+    cloud.quota[TYPE] = 4
     cluster = cloud.add_cluster("raw", version="1.36.5")
     cloud.add_pool(cluster["id"], "platform", "DEV1-M", size=1)
     cloud.add_pool(cluster["id"], POOL["name"], TYPE, autoscaling=True, size=2, min_size=0, max_size=3)
@@ -190,7 +190,7 @@ def test_a_pool_of_a_cluster_that_is_read_is_found_by_its_name_and_one_of_a_new_
     assert run(pool(live, {"clusterId": UNKNOWN})) == []
     assert run(pool(live, {"clusterId": UNKNOWN, "maxSize": 1})) == ["disruptive-change"]
     new = Declared(CLUSTERS[0], "new", CLUSTER | {"name": "new"})
-    on_new = pool(live, {"clusterId": UNKNOWN, "maxSize": 2}, links={"clusterId": [new]})
+    on_new = pool(live, {"clusterId": UNKNOWN, "maxSize": 3}, links={"clusterId": [new]})
     assert "quota-headroom" in run(new, on_new)
 
 

@@ -9,6 +9,11 @@ SXM = {"sxm": {"kind": "h100", "type": "H100-SXM-2-80G"}}
 NO_BUDGET = {"budget": None}
 
 
+def faults(findings):
+    """Without the notice of the nodes that `allowDisruption` lets go."""
+    return summarize(finding for finding in findings if not finding.intended)
+
+
 def test_production_has_no_finding():
     assert check(production()) == []
 
@@ -137,7 +142,7 @@ def test_a_replacement_needs_quota_like_a_new_pool(cloud):
     owned = bring_up(cloud, production())
     cloud.quota["DEV1-L"] = 0
     replaced = production(pools={"platform": {"rootVolumeGb": 50, "allowDisruption": True}})
-    assert summarize(check(replaced, owned)) == [("block", "zero-quota", "platform")]
+    assert faults(check(replaced, owned)) == [("block", "zero-quota", "platform")]
 
 
 @pytest.mark.parametrize(("min_size", "level"), [(2, "warn"), (3, "block")])
@@ -145,7 +150,7 @@ def test_a_pool_is_created_before_the_one_that_it_succeeds_is_gone(cloud, min_si
     owned = bring_up(cloud, production())
     cloud.scale(COMPILE, 2)
     pools = {COMPILE: {"enabled": False, "allowDisruption": True}, "new": {"kind": "compile-cpu", "minSize": min_size}}
-    assert summarize(check(production(pools=pools, guardrails=NO_BUDGET), owned)) == [(level, "quota-headroom", "new")]
+    assert faults(check(production(pools=pools, guardrails=NO_BUDGET), owned)) == [(level, "quota-headroom", "new")]
 
 
 def test_a_pool_whose_quota_fell_to_zero_can_be_capped_at_its_running_nodes(cloud):
@@ -170,7 +175,7 @@ def test_a_cap_may_not_ask_for_a_new_node(cloud, edit):
     cloud.scale(COMPILE, 2)
     cloud.quota["POP2-HC-32C-64G"] = 0
     findings = check(production(pools={COMPILE: {"autoscaling": False} | edit}, guardrails=NO_BUDGET), owned)
-    assert summarize(findings) == [("block", "zero-quota", COMPILE)]
+    assert faults(findings) == [("block", "zero-quota", COMPILE)]
 
 
 def test_a_parked_pool_with_no_quota_may_stay_parked_but_not_be_created(cloud):
