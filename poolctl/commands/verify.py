@@ -4,9 +4,8 @@ import math
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import typer
 
@@ -28,6 +27,8 @@ from poolctl.why.view import View
 
 IMAGE = "registry.k8s.io/pause:3.10"
 MOST_SECONDS = 24 * 3600
+# CI cancels a job with SIGTERM, and a terminal that closes sends SIGHUP.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 INTERRUPTED = 128 + signal.SIGINT
 
 
@@ -81,7 +82,7 @@ def command(
         launcher = Launcher(Access.to(view.cluster, view.account, kubeconfig))
         for probe in filter(None, (trial.probe for trial in tried)):
             launcher.rehearse(probe)
-        if not yes and not typer.confirm("Start the pods?", err=True):
+        if not yes and not _agrees():
             note("Nothing was started.")
             raise typer.Exit(1)
         code = _run(tried, launcher, look, view.priority_cutoff, seconds)
@@ -105,8 +106,10 @@ def _run(
 ) -> int:
     """Leaves nothing behind. Gives the exit code of an interruption, or 0."""
     probes = [trial.probe for trial in trials if trial.probe]
+    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
     try:
-        with _ended_like_ctrl_c(), progress(trials) as show:
+        _on_stop(_interrupt_once)
+        with progress(trials) as show:
             launcher.launch(probes, priority, seconds + MARGIN_SECONDS)
             follow(trials, launcher, look, seconds, show)
     except KeyboardInterrupt:
@@ -116,24 +119,31 @@ def _run(
                 trial.fail("started no pod", cause)
         return INTERRUPTED
     finally:
+        _on_stop(signal.SIG_IGN)
         try:
             launcher.remove_all()
         except Unavailable as error:
             note(f"warning: The pods may be left until their deadline. {error}")
             note(f"To remove them now: kubectl delete jobs,priorityclasses -A -l {LABEL}")
+        for number, handler in before.items():
+            signal.signal(number, handler)
     return 0
 
 
-@contextmanager
-def _ended_like_ctrl_c() -> Iterator[None]:
-    """CI cancels a job with SIGTERM, and a terminal that closes sends SIGHUP."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+def _on_stop(handler: Any) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, handler)
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second signal must not cut the removal short."""
+    _on_stop(signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _agrees() -> bool:
+    print("Start the pods? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _skip_empty_pools(trials: Sequence[Trial]) -> None:

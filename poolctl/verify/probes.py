@@ -126,8 +126,8 @@ class Launcher:
                 if probe.has_claim:
                     self._create(probe.claim_template(job.metadata.uid))
             # No Job can own the class, so it goes as soon as the pods have copied it.
-            _wait_until(lambda: all(self._list(Pod, probe) for probe in probes))
-            self._remove_class()
+            if _wait_until(lambda: all(self._list(Pod, probe) for probe in probes)):
+                self._remove_class()
 
         self._write(create)
 
@@ -183,8 +183,9 @@ class Launcher:
         return list(self._client.list(kind, namespace=probe.namespace, labels={LABEL: probe.name}))
 
 
-def _wait_until(is_done: Callable[[], bool]) -> None:
+def _wait_until(is_done: Callable[[], bool]) -> bool:
     """For a controller, which acts within a second or two. A slower one is left to finish."""
     deadline = time.monotonic() + WRITE_SECONDS / 3
-    while not is_done() and time.monotonic() < deadline:
+    while not (done := is_done()) and time.monotonic() < deadline:
         time.sleep(0.2)
+    return done
