@@ -35,7 +35,9 @@ def command(
             if not is_free_for(pack, folder / pack, portable=portable)
         ]
         if taken:
-            raise UserError(f"{' and '.join(taken)} would be overwritten. Give another DIR.")
+            is_portable = all(is_free_for(pack, folder / pack, portable=True) for pack in PACKS)
+            fix = "Add --portable to update, or give" if is_portable else "Give"
+            raise UserError(f"{' and '.join(taken)} would be overwritten. {fix} another DIR.")
         packs = write_packs(folder, portable=portable)
     except OSError as error:
         raise UserError(

@@ -1,7 +1,9 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
+from capacity.errors import UserError
 from capacity.live import LiveAccount
 from capacity.snapshot import Facts, Snapshot, take_snapshot
 from tests.policies.packs import UNKNOWN
@@ -171,3 +173,13 @@ def test_a_kosmos_pool_of_machines_from_elsewhere_raises_no_alarm(platform):
 
 def test_only_kosmos_takes_an_external_pool():
     assert "only a Kosmos cluster" in only(check_raw(outside={"nodeType": "external", "size": 0}))
+
+
+@pytest.mark.parametrize(
+    ("duration", "valid"), [("0", True), ("500ms", True), ("1h30m", True), ("1.5s", True), ("10", False), ("1d", False)]
+)
+def test_a_stack_file_and_a_raw_cluster_take_the_durations_that_go_does(duration, valid):
+    setting = {"scaleDownUnneededTime": duration}
+    assert (check_raw({"autoscalerConfig": setting}) == []) == valid
+    with nullcontext() if valid else pytest.raises(UserError, match="must be a duration"):
+        assert check(production(cluster={"autoscaler": setting})) == []
