@@ -100,8 +100,6 @@ class Pod:
     host_ports: tuple[HostPort, ...] = ()
     # Parts that are not known in full; the fields above hold what is.
     unknown: frozenset[Part] = frozenset()
-    # Requests that the API server would refuse, such as "memory: 60GB".
-    invalid: tuple[str, ...] = ()
 
     @property
     def gpus(self) -> int:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
+from capacity.files import file_name
 from capacity.manifests import unread
 from capacity.manifests.admission import Admission, Admitted
 from capacity.manifests.claims import Claimed, Claims
 from capacity.manifests.demand import PodDemand
 from capacity.manifests.kinds import OTHER, kind_of
-from capacity.manifests.objects import Manifest, Objects, file_name
+from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.queues import Queued, Queues, pod_group
 from capacity.manifests.references import References
 from capacity.manifests.refusals import Fields, refusal
@@ -86,7 +87,7 @@ class DeclaredPod(Declared):
     def doubt(self) -> str:
         """Why the real pod may differ from this one. Empty where it does not."""
         if self.template.implied:
-            return "its operator builds the pod from these settings"
+            return "another program builds the pod from these settings"
         if user := kind_of(self.manifest.object).default_for:
             return f"it is only a default, which {user} can replace"
         return self.manifest.doubt

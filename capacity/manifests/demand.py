@@ -29,7 +29,6 @@ KEDA_MAXIMUM = 100
 
 class Rollout(NamedTuple):
     needs: int = 0  # new pods that must run beside the steady ones before any old one stops
-    surge: int | None = 0  # pods that it may add to the most. None is not known.
     fix: str = ""  # the strategy that needs no spare room
 
 
@@ -66,12 +65,6 @@ class PodDemand:
     def steady(self) -> int | None:
         """What it asks for as it stands, or when idle if it scales itself."""
         return _product(self.counts)
-
-    @property
-    def peak(self) -> int | None:
-        """At its most, in the middle of a rollout."""
-        surge = self.rollout.surge
-        return None if self.most is None or surge is None else self.most + surge
 
     def is_rollout_stuck(self, room: int) -> bool:
         """With room for that many such pods, the steady ones run and can never be replaced."""
@@ -120,7 +113,7 @@ def _demand(manifest: dict[str, Any], kind: Kind, path: Path) -> PodDemand:
         runners=kind.runners,
         always_on=kind.always_on,
         gang=gang,
-        rollout=_rollout(kind.rollout, holders, steady, most),
+        rollout=_rollout(kind.rollout, holders, steady),
         timeout=min(_timeouts(kind, path, holders), default=None),
         deadline=min(filter(None, deadlines), default=None),
     )
@@ -208,22 +201,20 @@ def _elastic(manifest: dict[str, Any], found: list[PodDemand]) -> list[PodDemand
     return [replace(demand, least=max((demand.steady or 0) - spare, 0)) for demand in found]
 
 
-def _rollout(
-    strategy: Strategy | None, holders: list[Any], steady: int | None, most: int | None
-) -> Rollout:
+def _rollout(strategy: Strategy | None, holders: list[Any], steady: int | None) -> Rollout:
     def setting(name: str) -> Any:
         return first(*(dig(holder, *name.split(".")) for holder in holders[1:]))
 
     if not strategy or setting(strategy.type) not in (None, "RollingUpdate", "NewCluster"):
-        return Rollout(surge=None if strategy and is_unknown(setting(strategy.type)) else 0)
+        return Rollout()
     if not strategy.limits:
-        return Rollout(steady or 0, most, strategy.fix)
+        return Rollout(steady or 0, strategy.fix)
     surge, unavailable = (
         first(setting(f"{strategy.limits}.{key}"), "25%") for key in ("maxSurge", "maxUnavailable")
     )
     # With neither to spare, the controller takes one pod down.
     starts_first = share(unavailable, steady, up=False) == 0 and share(surge, steady, up=True)
-    return Rollout(1 if starts_first else 0, share(surge, most, up=True), strategy.fix)
+    return Rollout(1 if starts_first else 0, strategy.fix)
 
 
 def share(value: Any, pods: int | None, *, up: bool) -> int | None:

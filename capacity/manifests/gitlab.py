@@ -1,14 +1,15 @@
 """The job pods of a GitLab runner, from the Kubernetes executor's settings in its config.toml."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from typing import Any
 
 from capacity.manifests.demand import PodDemand, Timeout
+from capacity.manifests.parsing import parse_toml
 from capacity.manifests.patches import patched
 from capacity.manifests.template import PodTemplate
 from capacity.values import UNKNOWN, Path, count, dig, entries, items, text
+from capacity.yaml_builder import ParseError
 
 SECTION = re.compile(r"^[ \t]*\[\[?runners\.kubernetes[].]", re.MULTILINE)
 RESOURCES = {"cpu": "cpu", "memory": "memory", "ephemeral_storage": "ephemeral-storage"}
@@ -32,8 +33,8 @@ def pod_templates(config: str | dict[str, Any], path: Path) -> Iterator[PodTempl
         if "runners.kubernetes" not in config or not SECTION.search(config):
             return
         try:
-            config = tomllib.loads(config)
-        except (ValueError, RecursionError):  # The chart renders it as a template first.
+            config = parse_toml(config)
+        except ParseError:  # The chart renders it as a template first.
             yield PodTemplate(path=path, spec=UNKNOWN, role="jobs")
             return
     for runner in items(config.get("runners")):

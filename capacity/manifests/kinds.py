@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     # Parts that each stand for a pod, which the operator builds from the settings there.
     parts: tuple[Path, ...] = ()
     default_for: str = ""  # it makes no pod by itself, and is filled in by this
+    bases: str = ""  # the setting that names objects which are merged into its pods
     always_on: bool = False  # its pods never end
     runners: bool = False  # it makes a pod for each CI job, up to a maximum
     idle: int = 1  # its replicas, where it does not say
@@ -40,6 +41,8 @@ def _all(names: str, kind: Kind) -> dict[str, Kind]:
 
 NO_PODS = Kind(reader="none")  # It can hold the shape or the size of a pod, and runs none.
 OTHER = Kind()
+# In any group, these ration or shape the pods of others.
+NO_PODS_ENDINGS = ("Class", "Policy", "Queue", "Quota")
 
 # By API group, which is empty for the built-in workloads, and then by kind. "*" is any kind, of
 # that group or of one below it.
@@ -88,7 +91,7 @@ KINDS: dict[str, dict[str, Kind]] = {
         "Alertmanager Prometheus PrometheusAgent ThanosRuler",
         Kind(parts=(("spec",),), always_on=True),
     ),
-    "nvidia.com": _all("ClusterPolicy NVIDIADriver", NO_PODS),  # A node's reserve stands for them.
+    "nvidia.com": {"NVIDIADriver": NO_PODS},  # A node's reserve stands for NVIDIA's pods.
     "postgresql.cnpg.io": {"Cluster": Kind(parts=(("spec",),), always_on=True)},
     "ray.io": {
         "RayCluster": Kind(always_on=True, gang="minimum"),
@@ -113,9 +116,10 @@ KINDS: dict[str, dict[str, Kind]] = {
                 "deploymentStrategy.rollingUpdate",
             ),
         ),
-        "LLMInferenceService": Kind(always_on=True),
+        "LLMInferenceService": Kind(always_on=True, bases="baseRefs"),
+        "LLMInferenceServiceConfig": Kind(default_for="an LLMInferenceService"),
         **_all("ServingRuntime ClusterServingRuntime", Kind(default_for="an InferenceService")),
-        "ClusterStorageContainer": NO_PODS,
+        **_all("ClusterStorageContainer TrainedModel", NO_PODS),
     },
     "sparkoperator.k8s.io": _all(
         "SparkApplication ScheduledSparkApplication", Kind(reader="spark", gang="one")
@@ -148,7 +152,6 @@ KINDS: dict[str, dict[str, Kind]] = {
             "kustomize.toolkit.fluxcd.io",
             "kyverno.io",
             "metrics.k8s.io",
-            "node.k8s.io",
             "resource.k8s.io",
             "scheduling.volcano.sh",
             "scheduling.x-k8s.io",
@@ -166,4 +169,6 @@ def api_group(manifest: dict[str, Any]) -> str:
 def kind_of(manifest: dict[str, Any]) -> Kind:
     group = api_group(manifest)
     own, above = KINDS.get(group, {}), KINDS.get(group.partition(".")[2], {})
-    return own.get(text(manifest.get("kind"))) or own.get("*") or above.get("*") or OTHER
+    name = text(manifest.get("kind"))
+    known = own.get(name) or own.get("*") or above.get("*")
+    return known or (NO_PODS if name.endswith(NO_PODS_ENDINGS) else OTHER)

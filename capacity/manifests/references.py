@@ -1,5 +1,6 @@
 """Objects whose pods depend on another object: a runtime, a template that they call, an autoscaler."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from capacity.manifests import argo
-from capacity.manifests.demand import KEDA_MAXIMUM, demands
+from capacity.manifests.demand import KEDA_MAXIMUM, PodDemand, demands
 from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.patches import embedded, merged
 from capacity.manifests.shapes import pod_templates
@@ -26,6 +27,7 @@ SCALERS = {
     "HorizontalRunnerAutoscaler": ("RunnerDeployment", "minReplicas", 1, "maxReplicas", 1),
     "ScaledObject": ("Deployment", "minReplicaCount", 0, "maxReplicaCount", KEDA_MAXIMUM),
 }
+POD_IN_TEXT = re.compile(r"\b(containers|pod-spec-patch)\"?:")
 ALL = None  # in place of a role
 
 
@@ -38,6 +40,7 @@ class References:
         self._used: dict[Manifest, set[str | None]] = defaultdict(set)
         self._scales = dict(self._scaled())
         resolvers: dict[str, Callable[[Manifest], list[PodTemplate]]] = {
+            "ConfigMap": _of_config_map,
             "InferenceService": self._of_inference_service,
             "TrainJob": self._of_train_job,
             **dict.fromkeys(("Workflow", "CronWorkflow"), self._of_workflow),
@@ -163,8 +166,8 @@ class References:
                 reference = entries(spec.get(f"{part}Ref"))
                 # A custom task has an apiVersion, and its controller may make no pod.
                 if reference and reference.get("apiVersion") in (None, "tekton.dev/v1"):
-                    kind = text(reference.get("kind")) or part.title()
-                    if given := self._use(run, kind, reference.get("name")):
+                    kind = "ClusterTask" if reference.get("kind") == "ClusterTask" else part.title()
+                    if given := self._use(run, kind, _tekton_name(reference)):
                         spec = merged(spec, {f"{part}Ref": None, f"{part}Spec": given})
             if pipeline := entries(dig(spec, "pipelineSpec")):
                 tasks = {
@@ -228,6 +231,25 @@ def _job_pod(runner: PodTemplate, hook: Any, env: dict[str, Any]) -> PodTemplate
         if is_pinned
         else f"This pod is in the file that {HOOK} names.",
     )
+
+
+def _tekton_name(reference: dict[str, Any]) -> str:
+    """A resolver takes a name, or the path of a file that is usually named for what it holds."""
+    given = {text(dig(p, "name")): text(dig(p, "value")) for p in items(reference.get("params"))}
+    file = PurePosixPath(given.get("pathInRepo") or given.get("url") or "")
+    return text(reference.get("name")) or given.get("name") or file.stem
+
+
+def _of_config_map(config: Manifest) -> list[PodTemplate]:
+    """Airflow, Buildkite and others keep the pods that they start in a file of YAML."""
+    found = [
+        replace(each, path=("data", name), role=each.role or name, demand=PodDemand(), implied=True)
+        for name, content in entries(config.object.get("data")).items()
+        if POD_IN_TEXT.search(text(content))
+        for each in pod_templates(entries(embedded(content)))
+        if not each.per_node
+    ]
+    return [*config.templates, *found]
 
 
 def _with_spec(manifest: Manifest, spec: Any) -> list[PodTemplate]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from capacity.manifests import argo, gitlab, spark, tekton
 from capacity.manifests.demand import demands
-from capacity.manifests.kinds import api_group, kind_of
+from capacity.manifests.kinds import OTHER, api_group, kind_of
 from capacity.manifests.template import PodTemplate
 from capacity.scheduling import GROUP_PREFIX, POOL_LABEL
 from capacity.values import UNKNOWN, Path, dig, entries, first, is_unknown, text
@@ -20,6 +20,10 @@ PLAIN_KEYS = ("spec", "template", "jobTemplate", "jobTargetRef", "podTemplate", 
 # What an implied pod takes from the levels above it.
 INHERITED = (*SCHEDULING, "priorityClassName", "runtimeClassName", "schedulerName", "volumes")
 VALUES = {"values", "valuesObject"}
+# Under these, Buildkite and SkyPilot take a part of a PodSpec.
+PATCH_KEYS = {"podSpec", "podSpecPatch", "pod-spec-patch", "pod_config"}
+# What adds to the pod that is under each of these keys.
+COMPLETED_BY = {"plugins": "the pod-spec-patch of Buildkite's controller", "pod_config": "SkyPilot"}
 MAX_DEPTH = 40
 READERS: dict[str, Callable[[dict[str, Any]], Iterable[PodTemplate]]] = {
     "none": lambda _: (),
@@ -105,7 +109,11 @@ def _is_implied(
     is_marked = any(name.startswith(("nvidia.com/", POOL_LABEL, GROUP_PREFIX)) for name in names)
     # Helm values size many things that are no pod, or that the chart leaves out.
     is_sized = ("cpu" in asked or "memory" in asked) and VALUES.isdisjoint(_path(steps))
-    if not (is_marked or is_sized or _path(steps) in kind_of(manifest).parts):
+    kind = kind_of(manifest)
+    # Beside the templates of a known kind, a size is that of a container which the operator adds.
+    if not (
+        is_marked or (is_sized and (kind is OTHER or kind.parts)) or _path(steps) in kind.parts
+    ):
         return False
     holders = (value, *(entries(step.holder) for step in steps))
     return "." in api_group(manifest) and not any(one.get("enabled") is False for one in holders)
@@ -135,6 +143,8 @@ def _is_pod_spec(manifest: dict[str, Any], value: dict[str, Any], steps: tuple[_
     is_template = _path(steps[-2:]) == ("template", "spec")
     is_runner = api_group(manifest) == "actions.summerwind.dev"
     is_scheduled = any(value.get(key) for key in SCHEDULING)
+    if is_scheduled and not manifest.get("kind") and not PATCH_KEYS.isdisjoint(_path(steps[-2:])):
+        return True
     return is_template and (is_runner or is_unknown(containers) or is_scheduled)
 
 
@@ -153,8 +163,15 @@ def _template(manifest: dict[str, Any], steps: tuple[_Step, ...], spec: Any) -> 
         metadata=dig(steps[-1].holder, "metadata") if steps else None,
         role=_role(steps),
         per_node=manifest.get("kind") == "DaemonSet",
-        completed_by=kind_of(manifest).default_for,
+        completed_by=_completed_by(manifest, steps),
     )
+
+
+def _completed_by(manifest: dict[str, Any], steps: tuple[_Step, ...]) -> str:
+    if not manifest.get("kind"):
+        return next((COMPLETED_BY[key] for key in _path(steps) if key in COMPLETED_BY), "")
+    kind = kind_of(manifest)
+    return f"its {kind.bases}" if dig(manifest, "spec", kind.bases) else kind.default_for
 
 
 def _role(steps: tuple[_Step, ...]) -> str:

@@ -69,7 +69,8 @@ def _resources(app: dict[str, Any], role: str) -> dict[str, Any]:
     gpus = {gpu: dig(own, "gpu", "quantity")} if gpu else {}
     if vendor := text(setting("resource.gpu.vendor")):
         gpus = {f"{vendor}/gpu": setting("resource.gpu.amount")} | gpus
-    return {"requests": {"cpu": cpu, "memory": memory}, "limits": gpus}
+    limits = {"cpu": own.get("coreLimit"), "memory": memory}
+    return {"requests": {"cpu": cpu, "memory": memory}, "limits": limits | gpus}
 
 
 def _mebibytes(size: Any) -> float:

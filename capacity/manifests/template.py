@@ -19,19 +19,3 @@ class PodTemplate:
     implied: bool = False
     completed_by: str = ""  # what may add tolerations to it before it runs, such as "a TrainJob"
     how_to_edit: str = ""  # a sentence, where the object does not write its pod as Kubernetes does
-
-    @property
-    def replicas(self) -> int | None:
-        return self.demand.steady
-
-    @property
-    def max_replicas(self) -> int | None:
-        return self.demand.most
-
-    @property
-    def counts(self) -> tuple[int | None, ...]:
-        return self.demand.counts
-
-    @property
-    def gang(self) -> bool:
-        return bool(self.demand.gang)

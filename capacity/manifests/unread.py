@@ -29,8 +29,8 @@ GIVE_PODS = "check the pods that it makes: `kubectl get pods -n {} -o yaml | poo
 MAX_NAMED = 3
 
 
-def _unread(what: str, fix: str) -> Reason:
-    return Reason("spec", "", what, fix, certain=False)
+def _unread(what: str, fix: str, *others: str) -> Reason:
+    return Reason("spec", "", what, fix, certain=False, alternatives=others)
 
 
 def of_object(
@@ -40,8 +40,9 @@ def of_object(
     kind = kind_of(manifest.object)
     if missing:
         yield _unread(
-            f"takes its pods from {_some(missing)}, which is not among the manifests",
-            "give both in one run, with one -f for each file",
+            f"takes its pods from what was not given: {_some(missing)}",
+            "give that in the same run, with one more -f",
+            _fix(manifest),
         )
     elif kind.pod:
         # What kustomize patches may be only part of an object.
@@ -97,13 +98,15 @@ def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
     }
     # A release can install anything, so only a size or a place says that it matters here.
     is_own = not templates and manifest.kind not in RELEASES
+    # Beside its templates, a known kind only shares out the GPUs that they ask for.
+    counts_gpus = not templates or kind_of(manifest.object) is OTHER
     gpus, others = [], []
     for path, holder in _mappings(manifest.object, (), read):
         for key, value in holder.items():
             if not value or (*path, key) in read:
                 continue
             is_amount = not isinstance(value, dict | list) and AMOUNT.fullmatch(str(value)[:40])
-            if GPU_KEY.fullmatch(key) and (is_amount or _is_counted(value)):
+            if counts_gpus and GPU_KEY.fullmatch(key) and (is_amount or _is_counted(value)):
                 gpus.append(dotted((*path, key)))
             elif (
                 (is_amount and not templates and SIZE_KEY.fullmatch(key))

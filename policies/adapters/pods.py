@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from capacity.manifests.objects import Manifest
 from capacity.values import UNKNOWN, entries, items
 from policies.adapters import scaleway
-from policies.adapters.dra.stack import CLUSTERS, Stack, kind_of, object_name
 from policies.adapters.resource import Resource
+from policies.adapters.stack_index import CLUSTERS, StackIndex, kind_of
 from policies.model.plan import ClusterPlan, Plan
 
 
@@ -18,7 +17,7 @@ def manifests_of(resources: Sequence[Resource], plan: Plan) -> dict[ClusterPlan,
     )
     if not kinds:
         return {}
-    stack = Stack(resources, whole=True)
+    stack = StackIndex(resources, whole=True)
     by_urn = {cluster.urn: cluster for cluster in plan.clusters}
     only = plan.clusters[0] if len(plan.clusters) == 1 else None
     has_rival = any(each.urn not in by_urn for each in stack.all(*CLUSTERS))
@@ -33,12 +32,12 @@ def manifests_of(resources: Sequence[Resource], plan: Plan) -> dict[ClusterPlan,
         if not traced and (has_rival or stack.site(resource)):
             doubt = "its provider's kubeconfig may be that of another cluster"
         found[cluster].append(
-            Manifest(object=_object(resource, stack), urn=resource.urn, doubt=doubt)
+            Manifest(object=stack.as_object(resource), urn=resource.urn, doubt=doubt)
         )
     return dict(found)
 
 
-def _doubts(stack: Stack, plan: Plan, cluster: ClusterPlan) -> Iterator[str]:
+def _doubts(stack: StackIndex, plan: Plan, cluster: ClusterPlan) -> Iterator[str]:
     if not cluster.declared and not cluster.id:
         yield "the cluster is declared elsewhere, and may have more pools"
     own = {pool.urn for pool in plan.pools if pool.cluster is cluster}
@@ -51,15 +50,3 @@ def _doubts(stack: Stack, plan: Plan, cluster: ClusterPlan) -> Iterator[str]:
             *items(pool.get("tags")),
         ):
             yield f"the labels of pool {pool.name} will not be known until `up`"
-
-
-def _object(resource: Resource, stack: Stack) -> dict[str, Any]:
-    """The token gives the kind, and Pulumi's own name stands in for one that is yet to be generated."""
-    _, version, kind = resource.type.split(":", 2)
-    metadata = entries(resource.get("metadata")) | {"name": object_name(resource)}
-    metadata["namespace"] = stack.namespace(resource)
-    return resource.inputs | {
-        "apiVersion": version.removeprefix("core/"),
-        "kind": kind,
-        "metadata": metadata,
-    }

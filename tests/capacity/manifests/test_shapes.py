@@ -87,12 +87,12 @@ def templates(kind, spec):
     ],
 )
 def test_templates_are_found_with_their_counts(kind, spec, found):
-    assert [(each.role, each.replicas, each.max_replicas, each.gang) for each in templates(kind, spec)] == found
+    assert [(t.role, t.demand.steady, t.demand.most, bool(t.demand.gang)) for t in templates(kind, spec)] == found
 
 
 def test_a_built_in_kind_has_a_pod_even_while_its_spec_is_unknown():
     [template] = pod_templates({"apiVersion": "apps/v1", "kind": "Deployment", "spec": UNKNOWN})
-    assert (template.spec, template.replicas) == (UNKNOWN, None)
+    assert (template.spec, template.demand.steady) == (UNKNOWN, None)
 
 
 def test_argo_makes_a_pod_from_each_template_and_the_workflows_settings():
@@ -144,7 +144,7 @@ def test_gitlabs_runner_makes_a_pod_from_its_settings():
     """
     [template] = pod_templates({"runners": {"config": config}})
     pod = Pod.from_spec(template.spec)
-    assert (template.role, template.max_replicas, dict(pod.requests)) == ("gpu", 4, {"cpu": 2.5, "nvidia.com/gpu": 1})
+    assert (template.role, template.demand.most, dict(pod.requests)) == ("gpu", 4, {"cpu": 2.5, "nvidia.com/gpu": 1})
     assert [str(each) for each in (*pod.selector, *pod.affinity[0])] == ["pool=a", "my_key"]
     assert pod.tolerations == (Toleration("a", "b", "NoSchedule"), Toleration("c"))
 
