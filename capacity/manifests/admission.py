@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from capacity.manifests.objects import Manifest, Objects
+from capacity.manifests.patches import merged
 from capacity.manifests.refusals import Problem
 from capacity.manifests.template import PodTemplate
 from capacity.pods import Pod
@@ -42,8 +43,9 @@ class Admission:
         classes = objects.all("PriorityClass")
         self._default_class = next((c.name for c in classes if c.object.get("globalDefault")), "")
 
-    def has_limits(self, namespace: str) -> bool:
-        return namespace in self._ranges
+    def default_limits(self, namespace: str) -> set[str]:
+        """The resources for which a container there needs no limit of its own."""
+        return {name for _, item in self._ranges.get(namespace, ()) for name in _limits_of(item)}
 
     def admit(self, manifest: Manifest, template: PodTemplate, namespace: str) -> Admitted:
         if not isinstance(template.spec, dict):
@@ -102,6 +104,12 @@ def _unbound(spec: dict[str, Any], manifest: Manifest) -> dict[str, Any]:
     }
 
 
+def _limits_of(item: dict[str, Any]) -> dict[str, Any]:
+    """Those that one item of a LimitRange gives to a container."""
+    is_for_one = item.get("type") == "Container"
+    return entries(item.get("max")) | entries(item.get("default")) if is_for_one else {}
+
+
 def _with_defaults(
     spec: dict[str, Any], ranges: list[tuple[str, dict[str, Any]]]
 ) -> dict[str, Any]:
@@ -110,7 +118,7 @@ def _with_defaults(
     default_requests: dict[str, Any] = {}
     for _, item in reversed(ranges):
         if item.get("type") == "Container":
-            limits = entries(item.get("max")) | entries(item.get("default"))
+            limits = _limits_of(item)
             default_limits |= limits
             default_requests |= (
                 entries(item.get("min")) | limits | entries(item.get("defaultRequest"))
@@ -125,7 +133,7 @@ def _with_defaults(
         own = [dig(container, "resources", key) for key in ("limits", "requests")]
         if not isinstance(container, dict) or not all(isinstance(n, dict | None) for n in own):
             return container
-        limits, requests = map(entries, own)
+        limits, requests = (merged({}, entries(amounts)) for amounts in own)  # without nulls
         resources = {
             "limits": default_limits | limits,
             "requests": default_requests | limits | requests,
@@ -170,7 +178,8 @@ def _beyond(
     requests, limits = (entries(resources.get(key)) for key in ("requests", "limits"))
     source = f"the LimitRange {name}"
     for key in ("min", "max", "maxLimitRequestRatio", "default"):
-        for resource, written in entries(item.get(key)).items():
+        bounds = _limits_of(item) if key == "default" else entries(item.get(key))
+        for resource, written in bounds.items():
             own = requests.get(resource), limits.get(resource)
             request, limit, bound = map(quantity, (*own, written))
             if bound is None or any(map(is_unknown, (*own, *resources.values()))):

@@ -11,7 +11,7 @@ from capacity.manifests.admission import Admission, Admitted
 from capacity.manifests.claims import Claimed, Claims
 from capacity.manifests.demand import PodDemand
 from capacity.manifests.kinds import OTHER, kind_of
-from capacity.manifests.objects import Manifest, Objects
+from capacity.manifests.objects import MAX_NAME, Manifest, Objects
 from capacity.manifests.queues import Queued, Queues, pod_group
 from capacity.manifests.references import References
 from capacity.manifests.refusals import Fields, refusal
@@ -20,6 +20,7 @@ from capacity.manifests.volumes import Volume, Volumes
 from capacity.placement import Reason
 from capacity.pods import Pod
 from capacity.values import Path, count, dig, entries, text
+from capacity.warm import WARM_LABEL
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,7 +99,9 @@ def declared_pods(
 ) -> Iterator[DeclaredPod]:
     reader = _Reader(manifests, admission_plugins)
     for manifest in manifests:
-        yield from reader.pods(manifest)
+        # A warm window's placeholders are ours, and no workload.
+        if not dig(manifest.object, "metadata", "labels", WARM_LABEL):
+            yield from reader.pods(manifest)
 
 
 def unread_objects(manifests: Sequence[Manifest]) -> Iterator[Declared]:
@@ -155,8 +158,8 @@ class _Reader:
     ) -> DeclaredPod:
         kind, namespace = kind_of(manifest.object), _namespace(manifest, template)
         is_plain = bool(kind.pod)  # No operator stands between the manifest and the API server.
-        has_limits = self._admission.has_limits(namespace or "default")
-        fields = Fields(template.spec, fills_limits=has_limits or not is_plain)
+        defaulted = self._admission.default_limits(namespace or "default") if is_plain else None
+        fields = Fields(template.spec, defaulted)
         is_certain = kind is not OTHER and not template.implied
         claimed = (
             self._claims.of_pod(template.spec, namespace)
@@ -182,7 +185,7 @@ class _Reader:
             manifest=manifest,
             template=template,
             path=template.path,
-            role=template.role,
+            role=template.role[:MAX_NAME],
             namespace=namespace or "default",
             variants=tuple(variants),
             claimed=claimed,
@@ -208,4 +211,4 @@ class _Reader:
 
 def _namespace(manifest: Manifest, template: PodTemplate) -> str:
     """Empty where it is left to whoever applies the object."""
-    return text(dig(template.metadata, "namespace")) or manifest.namespace
+    return text(dig(template.metadata, "namespace"))[:MAX_NAME] or manifest.namespace

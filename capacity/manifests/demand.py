@@ -8,18 +8,8 @@ from typing import Any, NamedTuple
 
 from capacity.durations import parse_seconds
 from capacity.manifests.kinds import Kind, Strategy, kind_of
-from capacity.values import (
-    Path,
-    count,
-    dig,
-    dotted,
-    each,
-    entries,
-    first,
-    is_unknown,
-    items,
-    text,
-)
+from capacity.pods import Pod
+from capacity.values import Path, count, dig, dotted, each, entries, first, is_unknown, items, text
 
 REPLICAS = ("replicas", "instances")
 MINIMA = ("minReplicas", "minRunners", "minReplicaCount")
@@ -83,11 +73,12 @@ class _Size(NamedTuple):
 def demands(manifest: dict[str, Any], paths: Sequence[Path]) -> list[PodDemand]:
     """One for each of the object's templates, given where they are."""
     kind = kind_of(manifest)
-    found = [_demand(manifest, kind, path) for path in paths]
-    return _elastic(manifest, found) if kind.gang else found
+    stages = _stages(manifest) if kind.gang else {}
+    found = [_demand(manifest, kind, path, stages) for path in paths]
+    return _elastic(manifest, paths, found) if kind.gang else found
 
 
-def _demand(manifest: dict[str, Any], kind: Kind, path: Path) -> PodDemand:
+def _demand(manifest: dict[str, Any], kind: Kind, path: Path, stages: dict[str, int]) -> PodDemand:
     holders = [manifest]
     for key in path:
         holders.append(dig(holders[-1], key))
@@ -104,7 +95,8 @@ def _demand(manifest: dict[str, Any], kind: Kind, path: Path) -> PodDemand:
         for holder in holders
         for inside in ((), ("runPolicy",))
     )
-    gang = _gang(kind, path, holders)
+    is_gang = kind.gang or any(str(key).endswith("ReplicaSpecs") for key in path)
+    gang = f"stage {stages.get(text(dig(manifest, *path[:3], 'name')), 0)}" if is_gang else ""
     return PodDemand(
         least=_product(s.least for s in sizes) if gang else steady and 1,
         counts=tuple(size.steady for size in sizes),
@@ -126,7 +118,7 @@ def _sizes(
         yield _Size(None, None, None)
     if not isinstance(holder, dict):
         return
-    scaling = holder | (_dynamic_allocation(manifest) if path[-1:] == ("executor",) else {})
+    scaling = holder | _dynamic_allocation(manifest) if path == ("spec", "executor") else holder
     minimum = first(*map(scaling.get, MINIMA))
     replicas = first(*map(scaling.get, REPLICAS), minimum)
     setting = next((name for name in MAXIMA if scaling.get(name) is not None), "")
@@ -168,20 +160,21 @@ def _multipliers(holder: dict[str, Any], key: str | int) -> Iterator[int | None]
         yield from (count(holder[name], 1) for name in ("numOfHosts", "count") if name in holder)
 
 
-def _gang(kind: Kind, path: Path, holders: list[Any]) -> str:
-    """A JobSet's job that waits for another to complete runs in a later stage."""
-    if not kind.gang and not any(str(key).endswith("ReplicaSpecs") for key in path):
-        return ""
-    awaited = (
-        text(dig(other, "name"))
-        for holder in holders
-        for other in items(entries(holder).get("dependsOn"))
-        if dig(other, "status") == "Complete"
-    )
-    return " after ".join(["all", *sorted(awaited)])
+def _stages(manifest: dict[str, Any]) -> dict[str, int]:
+    """A JobSet's job that waits for another to complete runs a stage later."""
+    stages: dict[str, int] = {}
+    for job in items(dig(manifest, "spec", "replicatedJobs")):
+        after = (
+            stages.get(text(dig(other, "name")), 0) + (dig(other, "status") == "Complete")
+            for other in items(dig(job, "dependsOn"))
+        )
+        stages[text(dig(job, "name"))] = max(after, default=0)
+    return stages
 
 
-def _elastic(manifest: dict[str, Any], found: list[PodDemand]) -> list[PodDemand]:
+def _elastic(
+    manifest: dict[str, Any], paths: Sequence[Path], found: list[PodDemand]
+) -> list[PodDemand]:
     """A gang that starts with some of its pods needs of each template what the others cannot make up."""
     spec = manifest.get("spec")
     enough = first(
@@ -198,7 +191,13 @@ def _elastic(manifest: dict[str, Any], found: list[PodDemand]) -> list[PodDemand
     if (number := count(enough, None)) is None or total is None:
         return [replace(demand, least=None) for demand in found]
     spare = max(total - number, 0)
-    return [replace(demand, least=max((demand.steady or 0) - spare, 0)) for demand in found]
+    # Among pods that are all alike, it does not matter which ones are left out.
+    are_alike = len({Pod.from_spec(dig(manifest, *path)) for path in paths}) == 1
+    for index, demand in reversed(list(enumerate(found))):
+        left_out = min(demand.steady or 0, spare)
+        found[index] = replace(demand, least=(demand.steady or 0) - left_out)
+        spare -= left_out if are_alike else 0
+    return found
 
 
 def _rollout(strategy: Strategy | None, holders: list[Any], steady: int | None) -> Rollout:

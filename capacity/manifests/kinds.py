@@ -25,6 +25,7 @@ class Kind(NamedTuple):
     parts: tuple[Path, ...] = ()
     default_for: str = ""  # it makes no pod by itself, and is filled in by this
     bases: str = ""  # the setting that names objects which are merged into its pods
+    borrows: str = ""  # the setting with which it uses another object's pods, and has none
     always_on: bool = False  # its pods never end
     runners: bool = False  # it makes a pod for each CI job, up to a maximum
     idle: int = 1  # its replicas, where it does not say
@@ -73,6 +74,7 @@ KINDS: dict[str, dict[str, Kind]] = {
             Kind(reader="argo", timeouts=("activeDeadlineSeconds", "timeout")),
         ),
         "Rollout": Kind(
+            borrows="workloadRef",
             always_on=True,
             rollout=Strategy(f"set spec.strategy: {{canary: {STOP_FIRST}}}", "", "strategy.canary"),
         ),
@@ -95,7 +97,7 @@ KINDS: dict[str, dict[str, Kind]] = {
     "postgresql.cnpg.io": {"Cluster": Kind(parts=(("spec",),), always_on=True)},
     "ray.io": {
         "RayCluster": Kind(always_on=True, gang="minimum"),
-        "RayJob": Kind(gang="all"),
+        "RayJob": Kind(gang="all", borrows="clusterSelector"),
         "RayService": Kind(
             always_on=True,
             gang="minimum",

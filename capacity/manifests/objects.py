@@ -10,7 +10,7 @@ from capacity.manifests.shapes import pod_templates
 from capacity.manifests.template import PodTemplate
 from capacity.values import Path, dig, first, text
 
-STDIN = "-"
+MAX_NAME = 253  # Kubernetes' own limit
 CLUSTER_WIDE = (
     "Cohort",
     "Namespace",
@@ -21,10 +21,6 @@ CLUSTER_WIDE = (
     "RuntimeClass",
     "StorageClass",
 )
-
-
-def file_name(file: str) -> str:
-    return "<stdin>" if file == STDIN else file
 
 
 @dataclass(eq=False, kw_only=True)
@@ -45,18 +41,18 @@ class Manifest:
 
     @cached_property
     def kind(self) -> str:
-        return text(self.object.get("kind"))
+        return text(self.object.get("kind"))[:MAX_NAME]
 
     @cached_property
     def name(self) -> str:
         metadata = self.object.get("metadata")
         name = first(dig(metadata, "name"), dig(metadata, "generateName"))
-        return str(name) if isinstance(name, str | int) else ""
+        return str(name)[:MAX_NAME] if isinstance(name, str | int) else ""
 
     @property
     def namespace(self) -> str:
         """Empty where it is left to whoever applies the object."""
-        return text(dig(self.object, "metadata", "namespace"))
+        return text(dig(self.object, "metadata", "namespace"))[:MAX_NAME]
 
 
 class Objects:

@@ -1,15 +1,15 @@
 """What a Kueue or Volcano queue adds to a pod, and why it would never admit it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
 from capacity.manifests.admission import QUEUE_LABEL, completed
 from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.template import PodTemplate
-from capacity.placement import Reason
+from capacity.placement import Reason, rules_out
 from capacity.pods import Amounts, Pod, selects
 from capacity.quantities import as_quantity, quantity
 from capacity.scaleway.records import Taint
@@ -26,28 +26,41 @@ class Queued(NamedTuple):
     unseen: tuple[str, ...] = ()  # what may add tolerations, and is not among the manifests
 
 
+class _Needs(NamedTuple):
+    pod: Pod
+    own: Amounts  # of all the pods of its template that the queue takes at once
+    total: Amounts  # with those of the rest of its gang
+
+
 class Queues:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._local_queues = {q.name: q.namespace or "default" for q in objects.all("LocalQueue")}
-        self._cohorts: dict[str, list[Any]] = defaultdict(list)
-        for queue in objects.all("ClusterQueue"):
-            self._cohorts[_cohort(queue.object.get("spec"))].append(queue.object.get("spec"))
+        self._members: Counter[str] = Counter()
+        # What the given members of a cohort have between them, by cohort, flavor and resource.
+        self._lent: dict[tuple[str, str, str], Decimal] = defaultdict(Decimal)
+        for spec in (queue.object.get("spec") for queue in objects.all("ClusterQueue")):
+            self._members[_cohort(spec)] += 1
+            for flavor in chain(*map(items, each(dig(spec, "resourceGroups"), "flavors"))):
+                for entry in items(dig(flavor, "resources")):
+                    key = _cohort(spec), text(dig(flavor, "name")), text(dig(entry, "name"))
+                    self._lent[key] += quantity(dig(entry, "nominalQuota")) or 0
 
     def admit(
         self, manifest: Manifest, pods: Sequence[tuple[PodTemplate, Pod]], namespace: str
     ) -> Iterator[Queued]:
-        """One for each of an object's pods. A queue takes those of a gang together or not at all."""
+        """One for each of an object's pods. What holds a whole gang back is told with its first."""
         gangs: dict[tuple[bool, str], Amounts] = {}
+        told: set[Reason] = set()
 
-        def needs(template: PodTemplate, pod: Pod, *, kueue: bool) -> tuple[Amounts, Amounts]:
-            own, gang = _needs(manifest, template, pod, kueue=kueue), template.demand.gang
+        def needs(template: PodTemplate, pod: Pod, *, kueue: bool) -> _Needs:
+            own, gang = _amounts(manifest, template, pod, kueue=kueue), template.demand.gang
             if gang and (kueue, gang) not in gangs:
                 total = gangs[kueue, gang] = defaultdict(Decimal)
                 for other in (one for one in pods if one[0].demand.gang == gang):
-                    for resource, amount in _needs(manifest, *other, kueue=kueue).items():
+                    for resource, amount in _amounts(manifest, *other, kueue=kueue).items():
                         total[resource] += amount
-            return own, gangs[kueue, gang] if gang else own
+            return _Needs(pod, own, gangs[kueue, gang] if gang else own)
 
         has_default = self._objects.find("LocalQueue", "default", namespace)
         for template, pod in pods:
@@ -55,49 +68,41 @@ class Queues:
             name = first(*(dig(owner, "labels", QUEUE_LABEL) for owner in owners))
             if name is None and has_default and not template.per_node:
                 name = "default"
+            queued = Queued([pod])
             if name and name is not UNKNOWN:
-                sizes = needs(template, pod, kueue=True)
-                yield self._kueue(pod, text(name), namespace, manifest, *sizes)
+                queued = self._kueue(needs(template, pod, kueue=True), text(name), manifest)
             elif queue := self._volcano_queue(manifest, template, namespace):
-                _, total = needs(template, pod, kueue=False)
-                yield Queued([pod], list(_over_capability(queue, pod, total)))
-            else:
-                yield Queued([pod])
+                queued = Queued(
+                    [pod], [*_over_capability(queue, needs(template, pod, kueue=False))]
+                )
+            yield queued._replace(reasons=[one for one in queued.reasons if one not in told])
+            told.update(queued.reasons if template.demand.gang else ())
 
-    def _kueue(
-        self, pod: Pod, name: str, namespace: str, manifest: Manifest, own: Amounts, total: Amounts
-    ) -> Queued:
+    def _kueue(self, needs: _Needs, name: str, manifest: Manifest) -> Queued:
+        pod, namespace = needs.pod, manifest.namespace
         unseen = (f"a flavor of the Kueue queue {name}",)
         local = entries(self._objects.get("LocalQueue", name, namespace).get("spec"))
-        if not local and manifest.namespace and (elsewhere := self._local_queues.get(name)):
+        if not local and namespace and (elsewhere := self._local_queues.get(name)):
             what = f"names the LocalQueue {name}, and the only one given is in {elsewhere}"
             fix = f"declare a LocalQueue {name} in the namespace {namespace}"
             return Queued([pod], [_reason(what, fix, certain=False)], unseen)
         if not (queue := self._objects.find("ClusterQueue", text(local.get("clusterQueue")))):
             return Queued([pod], (), unseen)
         spec = entries(queue.object.get("spec"))
-        reasons = list(self._closed(queue.name, spec, local, manifest.namespace))
-        groups, uncovered = [], dict.fromkeys(dict(pod.requests))
+        reasons = list(self._closed(queue.name, spec, local, namespace))
+        groups, uncovered = [], set(dict(pod.requests))
         for group in items(spec.get("resourceGroups")):
-            covered = [r for r in map(text, items(dig(group, "coveredResources"))) if r in own]
-            uncovered = {resource: None for resource in uncovered if resource not in covered}
-            if flavors := items(dig(group, "flavors")) if covered else []:
-                short = [
-                    list(self._short(queue, [f], covered, own)) or list(self._repelled(pod, f))
-                    for f in flavors
-                ]
-                usable = [
-                    f
-                    for f, why in zip(flavors, short, strict=True)
-                    if not any(r.certain for r in why)
-                ]
-                reasons += min(
-                    short, key=lambda why: (any(r.certain for r in why), len(why))
-                ) or self._short(queue, flavors, covered, total)
-                groups.append([self._flavor(flavor) for flavor in usable or flavors])
+            covered = [
+                r for r in map(text, items(dig(group, "coveredResources"))) if r in needs.own
+            ]
+            uncovered -= {*covered}
+            if covered and (flavors := items(dig(group, "flavors"))):
+                usable, why_not = self._usable(queue, flavors, covered, needs)
+                groups.append(list(map(self._flavor, usable or flavors)))
+                reasons += why_not
         if uncovered and UNKNOWN not in items(spec.get("resourceGroups")):
             # Kueue's own configuration can leave a resource out of the count.
-            names = ", ".join(uncovered)
+            names = ", ".join(sorted(uncovered))
             what = f"asks for {names}, for which the ClusterQueue {queue.name} has no quota"
             fix = f"add {names} to its coveredResources, with a nominalQuota in each flavor"
             reasons.append(_reason(what, fix, certain=False))
@@ -105,6 +110,18 @@ class Queues:
         if len(choices) > MAX_FLAVOR_CHOICES or not all(map(all, groups)):
             return Queued([pod], reasons, unseen)
         return Queued([completed(pod, map(_scheduling_of, each)) for each in choices], reasons)
+
+    def _usable(
+        self, queue: Manifest, flavors: list[Any], covered: list[str], needs: _Needs
+    ) -> tuple[list[Any], list[Reason]]:
+        """Kueue gives each template one flavor for a group of resources. The reasons are the best one's."""
+        tried = [
+            (one, [*self._short(queue, [one], covered, needs.own), *self._repelled(needs.pod, one)])
+            for one in flavors
+        ]
+        best = min((why for _, why in tried), key=lambda why: (rules_out(why), len(why)))
+        usable = [flavor for flavor, why in tried if not rules_out(why)]
+        return usable, best or list(self._short(queue, flavors, covered, needs.total))
 
     def _flavor(self, entry: Any) -> dict[str, Any]:
         return self._objects.get("ResourceFlavor", text(dig(entry, "name")))
@@ -159,16 +176,9 @@ class Queues:
         own, limit = (_quota(flavor, resource, key) for key in ("nominalQuota", "borrowingLimit"))
         if own is not None and (not cohort or limit is not None):
             return own + ((limit or 0) if cohort else 0), True
-        if own is None or not self._cohorts[cohort][1:] or self._objects.find("Cohort", cohort):
+        if own is None or self._members[cohort] < 2 or self._objects.find("Cohort", cohort):
             return Decimal("Infinity"), False
-        shares = (
-            _quota(other, resource, "nominalQuota") or 0
-            for member in self._cohorts[cohort]
-            for flavors in each(dig(member, "resourceGroups"), "flavors")
-            for other in items(flavors)
-            if dig(other, "name") == dig(flavor, "name")
-        )
-        return sum(shares, Decimal()), False
+        return self._lent[cohort, text(dig(flavor, "name")), resource], False
 
     def _repelled(self, pod: Pod, entry: Any) -> Iterator[Reason]:
         flavor = self._flavor(entry)
@@ -215,7 +225,7 @@ def pod_group(objects: Objects, template: PodTemplate, namespace: str) -> Any:
     return objects.get("PodGroup", text(name), namespace).get("spec")
 
 
-def _needs(manifest: Manifest, template: PodTemplate, pod: Pod, *, kueue: bool) -> Amounts:
+def _amounts(manifest: Manifest, template: PodTemplate, pod: Pod, *, kueue: bool) -> Amounts:
     """Kueue admits a job whole, and Volcano with its least."""
     demand = template.demand
     pods = demand.least
@@ -227,12 +237,16 @@ def _needs(manifest: Manifest, template: PodTemplate, pod: Pod, *, kueue: bool) 
     return {name: amount * (pods or 0) for name, amount in (*pod.requests, ("pods", Decimal(1)))}
 
 
-def _over_capability(queue: Manifest, pod: Pod, total: Amounts) -> Iterator[Reason]:
-    for resource, amount in pod.requests:
+def _over_capability(queue: Manifest, needs: _Needs) -> Iterator[Reason]:
+    for resource, amount in needs.pod.requests:
         most = quantity(dig(queue.object, "spec", "capability", resource))
         # Volcano reads a capability of no CPU or no memory as no limit.
         is_limited = most or resource not in ("cpu", "memory")
-        if most is not None and is_limited and (needed := max(amount, total[resource])) > most:
+        if (
+            most is not None
+            and is_limited
+            and (needed := max(amount, needs.total[resource])) > most
+        ):
             written = as_quantity(resource, needed)
             yield _reason(
                 f"needs {resource}: {written} at once, "

@@ -1,7 +1,7 @@
 """Why the API server would refuse a pod for its scheduling fields. The rest of the schema is not read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import lru_cache
@@ -23,17 +23,18 @@ _DOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 LABEL_KEY = re.compile(rf"({_DOMAIN}/)?{_NAME}", re.ASCII)
 LABEL_VALUE = re.compile(f"({_NAME})?", re.ASCII)
 
+
+def _expressions(*more: str, values: Any = LABEL_VALUE) -> list[Any]:
+    operators = ("In", "NotIn", "Exists", "DoesNotExist", *more)
+    return [{"key": LABEL_KEY, "operator": operators, "values": [values]}]
+
+
 # A list stands for a list of its one item, and "*" for any key. A tuple has the choices for a text.
 # A mapping with `...` has more fields, which do not bear on scheduling.
-_EXPRESSIONS = [
-    {
-        "key": LABEL_KEY,
-        "operator": ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"),
-        "values": [str],
-    }
-]
-_NODES = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
-_LABELS = {"matchLabels": {"*": LABEL_VALUE}, "matchExpressions": _EXPRESSIONS}
+_NODES = {"matchExpressions": _expressions("Gt", "Lt"), "matchFields": _expressions(values=str)}
+# Kubernetes lets a preference name values that no label can have.
+_PREFERENCE = dict.fromkeys(_NODES, _expressions("Gt", "Lt", values=str))
+_LABELS = {"matchLabels": {"*": LABEL_VALUE}, "matchExpressions": _expressions()}
 _PODS = {"topologyKey": LABEL_KEY, "labelSelector": _LABELS, ...: ...}
 _POD_AFFINITY = {REQUIRED: [_PODS], PREFERRED: [{"weight": int, "podAffinityTerm": _PODS}]}
 _RESOURCES = {"requests": {"*": Decimal}, "limits": {"*": Decimal}, "claims": [{...: ...}]}
@@ -52,7 +53,7 @@ SCHEDULING_FIELDS = {
     "affinity": {
         "nodeAffinity": {
             REQUIRED: {"nodeSelectorTerms": [_NODES]},
-            PREFERRED: [{"weight": int, "preference": _NODES}],
+            PREFERRED: [{"weight": int, "preference": _PREFERENCE}],
         },
         "podAffinity": _POD_AFFINITY,
         "podAntiAffinity": _POD_AFFINITY,
@@ -80,12 +81,12 @@ POD_LEVEL = ("nodeSelector", "tolerations", "affinity")
 class Fields:
     """One pass over a PodSpec's scheduling fields."""
 
-    def __init__(self, spec: Any, *, fills_limits: bool) -> None:
-        """`fills_limits`: an operator or a LimitRange may yet give a request its limit."""
+    def __init__(self, spec: Any, defaulted: Collection[str] | None) -> None:
+        """`defaulted` are the resources that get a limit later. None where an operator may set any."""
         self.refused: list[Problem] = []
         # Keys that Kubernetes does not know. kubectl refuses them, and Helm drops them in silence.
         self.dropped: list[Problem] = []
-        self._fills_limits = fills_limits
+        self._defaulted = defaulted
         self._claims = each(dig(spec, "resourceClaims"), "name")
         self._read(spec, SCHEDULING_FIELDS, ())
 
@@ -144,7 +145,9 @@ class Fields:
                     f"asks for {part.normalize():f} of {name}, which comes in whole numbers only",
                     f"set {name}: {int(part) + 1} in {where}",
                 )
-            elif is_exact and name not in limits and not self._fills_limits:
+            elif (
+                is_exact and self._defaulted is not None and name not in (*limits, *self._defaulted)
+            ):
                 yield f"has {name} among its requests alone", f"put it under {where}.limits"
             elif (
                 None not in (request, limit) and request != limit and (is_exact or request > limit)
@@ -219,6 +222,8 @@ def _contradictions(mapping: dict[str, Any], shape: Any, path: Path) -> Iterator
         ]
         if values and operator in ("Exists", "DoesNotExist"):
             yield f"has values beside operator: {operator}", f"remove {dotted((*path, 'values'))}"
+        if values[1:] and operator in ("Gt", "Lt"):
+            yield f"has several values for operator: {operator}", f"keep one in {dotted(path)}"
     elif "effect" in shape:
         if operator == "Exists" and mapping.get("value"):
             yield (
@@ -233,7 +238,9 @@ def _contradictions(mapping: dict[str, Any], shape: Any, path: Path) -> Iterator
                 f"remove {dotted((*path, 'tolerationSeconds'))}",
             )
     for key in needed:
-        if not mapping.get(key):
+        if isinstance(number := mapping.get(key), int | float) and number < 1:
+            yield f"has {key}: {_shown(number)}", f"set {dotted((*path, key))}: 1"
+        elif not mapping.get(key):
             yield f"has no {key} in {dotted(path)}", f"give {dotted((*path, key))} a value"
 
 

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from capacity.manifests.drivers import drivers_of
 from capacity.manifests.kinds import KINDS, OTHER, api_group, kind_of
 from capacity.manifests.objects import Manifest
 from capacity.manifests.shapes import INHERITED, MAX_DEPTH, PATCHES, SCHEDULING
 from capacity.manifests.template import PodTemplate
 from capacity.placement import Reason
 from capacity.pods import REQUIRED, selects
-from capacity.scheduling import GPU
+from capacity.scheduling import GPU, POOL_LABEL
 from capacity.values import Path, dig, dotted, entries, is_unknown, items, text
 
 BUILT_IN = {kind.lower(): kind for kind, facts in KINDS[""].items() if facts.pod}
@@ -67,22 +68,36 @@ def _has_containers(template: PodTemplate) -> bool:
 def _settings_left_over(manifest: Manifest, templates: Sequence[PodTemplate]) -> Iterator[Reason]:
     if manifest.kind and not api_group(manifest.object) and manifest.kind not in RELEASES:
         return  # Kubernetes' other core kinds run nothing.
+    kind = kind_of(manifest.object)
+    if dig(manifest.object, "spec", kind.borrows) or any(drivers_of(manifest.object)):
+        return
+    if kind is not OTHER and not (templates or kind.default_for or manifest.doubt):
+        yield _unread("has no pod template with containers", "add one under spec", _fix(manifest))
+    for path in (each.path for each in templates if kind.gang or kind.runners):
+        if path[-1] in ("template", "leaderTemplate", "workerTemplate"):
+            where = dotted(path)
+            yield _unread(f"has no spec under {where}", f"move its pod's fields to {where}.spec")
     if not (found := _clues(manifest, templates)):
         return
-    if not manifest.kind or manifest.kind in RELEASES:
+    if _is_values(manifest):
         what = (
             f"sets {found}, as Helm values or a tool's settings do, and no pod was read from that"
         )
     elif templates:
         what = f"sets {found}, which was not applied to its pods"
+    elif kind is not OTHER:
+        return
     else:
         what = f"sets {found}, and has no pod template that this check knows"
     yield _unread(what, _fix(manifest))
 
 
 def _fix(manifest: Manifest) -> str:
-    is_chart = not manifest.kind or manifest.kind in RELEASES
-    return RENDER if is_chart else GIVE_PODS.format(manifest.namespace or "default")
+    return RENDER if _is_values(manifest) else GIVE_PODS.format(manifest.namespace or "default")
+
+
+def _is_values(manifest: Manifest) -> bool:
+    return not manifest.kind or manifest.kind in RELEASES
 
 
 def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
@@ -100,6 +115,8 @@ def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
     is_own = not templates and manifest.kind not in RELEASES
     # Beside its templates, a known kind only shares out the GPUs that they ask for.
     counts_gpus = not templates or kind_of(manifest.object) is OTHER
+    # Most of a program's own releases are add-ons, for which only a GPU or a pool is worth a word.
+    is_add_on = bool(manifest.urn) and _is_values(manifest)
     gpus, others = [], []
     for path, holder in _mappings(manifest.object, (), read):
         for key, value in holder.items():
@@ -108,9 +125,11 @@ def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
             is_amount = not isinstance(value, dict | list) and AMOUNT.fullmatch(str(value)[:40])
             if counts_gpus and GPU_KEY.fullmatch(key) and (is_amount or _is_counted(value)):
                 gpus.append(dotted((*path, key)))
+            elif is_add_on:
+                others += [dotted((*path, key))] if POOL_LABEL in entries(value) else []
             elif (
                 (is_amount and not templates and SIZE_KEY.fullmatch(key))
-                or (not manifest.urn and _is_placement(manifest, key, value))
+                or _is_placement(manifest, key, value)
                 or (is_own and _is_container(manifest, holder, key))
             ):
                 others.append(dotted((*path, key)))
@@ -137,10 +156,9 @@ def _is_counted(value: Any) -> bool:
 
 def _is_placement(manifest: Manifest, key: str, value: Any) -> bool:
     """Many objects that run nothing select nodes, and only those that run pods tolerate a taint."""
-    is_values = not manifest.kind or manifest.kind in RELEASES
     if key == "nodeSelector" and isinstance(value, dict):
         is_usual = value.keys() <= {"kubernetes.io/os"}
-        return not is_usual and (is_values or kind_of(manifest.object) is not OTHER)
+        return not is_usual and (_is_values(manifest) or kind_of(manifest.object) is not OTHER)
     return key == "tolerations" and isinstance(value, list)
 
 
@@ -149,7 +167,9 @@ def _is_container(manifest: Manifest, holder: dict[str, Any], key: str) -> bool:
         return key == "replicaCount" or (key == "image" and "repository" in entries(holder[key]))
     # A machine's image, or a repository to watch, has no tag and no command.
     is_run = not holder.keys().isdisjoint(("replicas", "command", "args", "env", "resources"))
-    return key == "containers" or (key == "image" and (is_run or ":" in text(holder[key])))
+    return key in ("containers", "predictor") or (
+        key == "image" and (is_run or ":" in text(holder[key]))
+    )
 
 
 def _some(names: Iterable[str]) -> str:

@@ -30,12 +30,19 @@ RANGES = {
 BUILT_IN = [{"key": f"node.kubernetes.io/{key}", "operator": "Exists"} for key in ("not-ready", "unreachable")]
 WHITELISTS = {
     "listed": [*BUILT_IN, {"operator": "Exists", "effect": "NoSchedule"}],
-    "narrow": [*BUILT_IN, {"key": "a", "value": "x"}, {"key": GPU, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}],
+    "narrow": [
+        *BUILT_IN,
+        {"key": "a", "value": "x"},
+        {"key": GPU, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60},
+    ],
 }
 SURROUNDINGS = [
     *(thing("v1/Namespace", name=name) for name in RANGES),
     *(thing("v1/LimitRange", {"limits": limits}, namespace=name) for name, limits in RANGES.items()),
-    *(thing("v1/Namespace", name=name, metadata={"annotations": {WHITELIST: json.dumps(allowed)}}) for name, allowed in WHITELISTS.items()),
+    *(
+        thing("v1/Namespace", name=name, metadata={"annotations": {WHITELIST: json.dumps(allowed)}})
+        for name, allowed in WHITELISTS.items()
+    ),
 ]
 
 
@@ -61,10 +68,13 @@ class Generator(Random):
         found = {"requests": {}, "limits": {}}
         for name in (name for name in names if self.random() < 0.5):
             sound = {"cpu": ["100m", 0.5, 1, "2", 3], "memory": ["512Mi", "1G", "2Gi", "3e9"], GPU: [1, "2000m"]}[name]
-            odd = ["4GB", "1 Gi", "1gi", "1K", -1, True, "", "500m", 0, 1.5, [1], "+1", "1.", None]
+            # No null: the server reads it as 0, and some clients drop it before that.
+            odd = ["4GB", "1 Gi", "1gi", "1K", -1, True, "", "500m", 0, 1.5, [1], "+1", "1."]
             low, high = sorted(self.choices(range(len(sound)), k=2))
             low, high = self.pick([(high if name == GPU else low, high)], [(high, low), (low, high)])
-            bounds = self.pick([["limits"], ["requests", "limits"], ["limits" if name == GPU else "requests"]], [["requests"]])
+            bounds = self.pick(
+                [["limits"], ["requests", "limits"], ["limits" if name == GPU else "requests"]], [["requests"]]
+            )
             written = self.pick([name], ["gpu", "CPU", "example.com/a", "ephemeral-storage", "a b/c"])
             for bound in bounds:
                 found[bound][written] = self.pick([sound[low if bound == "requests" else high]], odd)
@@ -98,7 +108,10 @@ class Generator(Random):
 
     def pod(self):
         def containers(prefix):
-            return [{"name": f"{prefix}{n}", "image": "x", "resources": self.resources()} for n in range(self.choice([1, 1, 2]))]
+            return [
+                {"name": f"{prefix}{n}", "image": "x", "resources": self.resources()}
+                for n in range(self.choice([1, 1, 2]))
+            ]
 
         spec = {"containers": containers("main")} | self.some(
             0.3,

@@ -17,11 +17,20 @@ def numbers(*objects):
         ("apps/v1/Deployment", "{replicas: 0, template: POD}", [(0, 0, 0, True)]),
         ("batch/v1/Job", "{parallelism: 4, template: POD}", [(1, 4, 4, False)]),
         ("actions.github.com/v1alpha1/AutoscalingRunnerSet", "template: POD", [(0, 0, 1, True)]),
-        ("actions.github.com/v1/AutoscalingRunnerSet", "{minRunners: 2, maxRunners: 9, template: POD}", [(1, 2, 9, True)]),
+        (
+            "actions.github.com/v1/AutoscalingRunnerSet",
+            "{minRunners: 2, maxRunners: 9, template: POD}",
+            [(1, 2, 9, True)],
+        ),
         ("ray.io/v1/RayCluster", RAY, [(1, 1, 1, True), (1, 3, 3, True)]),
         ("ray.io/v1/RayJob", f"rayClusterSpec: {RAY}", [(1, 1, 1, False), (3, 3, 3, False)]),
         ("batch.volcano.sh/v1alpha1/Job", VOLCANO, [(1, 1, 1, False), (3, 6, 6, False)]),
-        ("batch.volcano.sh/v1alpha1/Job", f"{{minAvailable: 5, {VOLCANO}}}", [(0, 1, 1, False), (4, 6, 6, False)]),
+        ("batch.volcano.sh/v1alpha1/Job", f"{{minAvailable: 5, {VOLCANO}}}", [(1, 1, 1, False), (4, 6, 6, False)]),
+        (
+            "batch.volcano.sh/v1alpha1/Job",
+            "{minAvailable: 5, tasks: [{replicas: 4, template: GPU_POD}, {replicas: 4, template: POD}]}",
+            [(1, 4, 4, False), (1, 4, 4, False)],
+        ),
         (
             "leaderworkerset.x-k8s.io/v1/LeaderWorkerSet",
             "{replicas: 5, leaderWorkerTemplate: {size: 2, workerTemplate: POD}}",
@@ -32,7 +41,11 @@ def numbers(*objects):
             "{elasticPolicy: {minReplicas: 2}, pytorchReplicaSpecs: {Worker: {replicas: 8, template: POD}}}",
             [(2, 8, 8, False)],
         ),
-        ("serving.kserve.io/v1beta1/InferenceService", "predictor: {minReplicas: 0, maxReplicas: 3}", [(0, 0, 3, True)]),
+        (
+            "serving.kserve.io/v1beta1/InferenceService",
+            "predictor: {minReplicas: 0, maxReplicas: 3}",
+            [(0, 0, 3, True)],
+        ),
         (
             "sparkoperator.k8s.io/v1beta2/SparkApplication",
             "{executor: {instances: 9}, dynamicAllocation: {enabled: true, minExecutors: 2, maxExecutors: 20}}",
@@ -47,7 +60,13 @@ def test_least_steady_most_and_whether_it_ends(kind, spec, found):
 @pytest.mark.parametrize(
     ("scaler", "found"),
     [
-        (thing("autoscaling/v2/HorizontalPodAutoscaler", "{scaleTargetRef: {name: work}, minReplicas: 2, maxReplicas: 7}"), (2, 7)),
+        (
+            thing(
+                "autoscaling/v2/HorizontalPodAutoscaler",
+                "{scaleTargetRef: {name: work}, minReplicas: 2, maxReplicas: 7}",
+            ),
+            (2, 7),
+        ),
         (thing("keda.sh/v1alpha1/ScaledObject", "scaleTargetRef: {name: work}"), (0, 100)),
         (thing("keda.sh/v1alpha1/ScaledObject", "scaleTargetRef: {name: work}", namespace="other"), (3, 3)),
     ],
@@ -115,7 +134,11 @@ def test_the_new_pods_that_a_rollout_starts_first(kind, spec, needs):
         ("batch/v1/Job", "{activeDeadlineSeconds: 60, template: POD}", (60, "set spec.activeDeadlineSeconds: 900")),
         ("v1/Pod", "{activeDeadlineSeconds: 60, containers: [{name: a}]}", None),  # It runs from the pod's start.
         ("argoproj.io/v1alpha1/Workflow", "templates: [{activeDeadlineSeconds: 9, container: {}}]", None),
-        ("argoproj.io/v1alpha1/Workflow", "templates: [{timeout: 1m30s, container: {}}]", (90, "set spec.templates[0].timeout: 900s")),
+        (
+            "argoproj.io/v1alpha1/Workflow",
+            "templates: [{timeout: 1m30s, container: {}}]",
+            (90, "set spec.templates[0].timeout: 900s"),
+        ),
         ("tekton.dev/v1/TaskRun", "{timeout: 0s, taskSpec: {steps: [{}]}}", None),
         (
             "tekton.dev/v1/PipelineRun",

@@ -3,7 +3,8 @@ import yaml
 
 from tests.capacity.manifests.reading import pods, reasons, says, thing, unread
 
-BESIDE = "{podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: a, labelSelector: {matchLabels: {app: db}}}]}}"
+TERM = "{topologyKey: a, labelSelector: {matchLabels: {app: db}}}"
+BESIDE = f"{{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{TERM}]}}}}"
 
 
 def pod(fields, **more):
@@ -14,19 +15,32 @@ def pod(fields, **more):
     ("manifest", "words"),
     [
         (thing("batch/v1/Job", "template: {containers: [{name: a}]}"), "no spec.template.spec.containers"),
-        (thing("batch/v1/CronJob", "jobTemplate: {template: POD}"), "no spec.jobTemplate.spec.template.spec.containers"),
+        (
+            thing("batch/v1/CronJob", "jobTemplate: {template: POD}"),
+            "no spec.jobTemplate.spec.template.spec.containers",
+        ),
         (thing("apps/v1/Deployment", "template: {spec: {container: [{name: a}]}}"), "no spec.template.spec.containers"),
         (thing("apps/v1/deployment", "template: POD"), "write kind: Deployment"),
-        (thing("kubeflow.org/v1/PyTorchJob", "pytorchReplicaSpecs: {Worker: {template: {spec: {image: 'a:1'}}}}"), "image"),
+        (
+            thing("kubeflow.org/v1/PyTorchJob", "pytorchReplicaSpecs: {Worker: {template: {spec: {image: 'a:1'}}}}"),
+            "no pod template",
+        ),
+        (thing("ray.io/v1/RayCluster", "headGroupSpec: {template: {containers: [{name: a}]}}"), "no spec under"),
         (thing("example.com/v1/Model", "size: {gpus: 2}"), "spec.size.gpus ... kubectl get pods"),
         (thing("example.com/v1/Model", "{image: a, replicas: 2}"), "spec.image"),
         (thing("example.com/v1/Model", "{gpuCount: 2, template: POD}"), "spec.gpuCount, which was not applied"),
-        (thing("ray.io/v1/RayCluster", "headGroupSpec: {nodeSelector: {a: b}, template: POD}"), "headGroupSpec.nodeSelector"),
+        (
+            thing("ray.io/v1/RayCluster", "headGroupSpec: {nodeSelector: {a: b}, template: POD}"),
+            "headGroupSpec.nodeSelector",
+        ),
         (thing("argoproj.io/v1alpha1/Workflow", "workflowTemplateRef: {name: a}"), "the WorkflowTemplate a"),
         (thing("helm.toolkit.fluxcd.io/v2/HelmRelease", "values: {resources: {requests: {cpu: 9}}}"), "helm template"),
         (yaml.safe_load("{replicaCount: 1, image: {repository: a}}"), "helm template"),
         (yaml.safe_load("resources: {accelerators: 'H100:8'}"), "resources.accelerators"),
-        (thing("batch/v1/Job", "{tolerations: [{key: a}], template: POD}"), "move it to spec.template.spec.tolerations"),
+        (
+            thing("batch/v1/Job", "{tolerations: [{key: a}], template: POD}"),
+            "move it to spec.template.spec.tolerations",
+        ),
         (pod("nodeselector: {a: b}"), "write nodeSelector"),
         (pod("affinity: {nodeAffinity: {nodeSelectorTerms: [{}]}}"), "under requiredDuringScheduling"),
         (thing("v1/Pod", "containers: [{name: a, nodeSelector: {a: b}}]"), "move it beside `containers`"),
@@ -70,7 +84,12 @@ def test_an_object_that_runs_nothing_is_silent(manifest):
         [pod("schedulerName: volcano, schedulingGates: [{name: kueue.x-k8s.io/admission}]")],
         [pod(f"affinity: {BESIDE}"), pod("", metadata={"labels": {"app": "db"}})],
         [thing("monitoring.coreos.com/v1/Prometheus", "{image: 'a:1', replicas: 2, tolerations: [{key: a}]}")],
-        [thing("ray.io/v1/RayCluster", "{autoscalerOptions: {resources: {limits: {cpu: 1}}}, headGroupSpec: {template: POD}}")],
+        [
+            thing(
+                "ray.io/v1/RayCluster",
+                "{autoscalerOptions: {resources: {limits: {cpu: 1}}}, headGroupSpec: {template: POD}}",
+            )
+        ],
     ],
 )
 def test_a_workload_that_was_read_whole_is_silent(objects):
