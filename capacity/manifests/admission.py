@@ -185,10 +185,10 @@ def _beyond(
             if bound is None or any(map(is_unknown, (*own, *resources.values()))):
                 continue
             is_exact = "/" in resource and request is not None and request != limit
-            if key == "min" and (request or 0) < bound:
+            if key == "min" and min(request or 0, first(limit, bound)) < bound:
                 yield (
-                    f"requests less {resource} for {who} than {source} allows",
-                    f"request {resource}: {written} or more for {who}",
+                    f"has less {resource} for {who} than {source} allows",
+                    f"give {who} a request and a limit of at least {resource}: {written}",
                 )
             elif key == "max" and (limit is None or max(limit, request or 0) > bound):
                 yield (

@@ -59,7 +59,9 @@ def test_only_an_unknown_runtime_class_may_add_a_toleration(name, unseen):
     assert pods(pod(fields=f"runtimeClassName: {name}"))[0].unseen == unseen
 
 
-@pytest.mark.parametrize(("name", "priority"), [("", -20), ("high", 5), ("system-node-critical", 2000001000), ("gone", None)])
+@pytest.mark.parametrize(
+    ("name", "priority"), [("", -20), ("high", 5), ("system-node-critical", 2000001000), ("gone", None)]
+)
 def test_a_priority_comes_from_its_class_or_the_default(name, priority):
     kind = "scheduling.k8s.io/v1/PriorityClass"
     classes = thing(kind, name="low", value=-20, globalDefault=True), thing(kind, name="high", value=5)
@@ -79,7 +81,13 @@ def claimed(claim, *others):
         (claimed("{accessModes: [ReadWriteOnce], storageClassName: scw-bssd}"), None),
         (claimed("{accessModes: [ReadWriteMany], storageClassName: nfs}"), None),
         (claimed("{accessModes: [ReadWriteMany], volumeName: nfs}"), None),
-        (claimed("{accessModes: [ReadOnlyMany], storageClassName: work}", thing("v1/StorageClass", provisioner="csi.scaleway.com")), "surely"),
+        (
+            claimed(
+                "{accessModes: [ReadOnlyMany], storageClassName: work}",
+                thing("v1/StorageClass", provisioner="csi.scaleway.com"),
+            ),
+            "surely",
+        ),
     ],
 )
 def test_block_storage_serves_one_node(objects, words):
@@ -139,7 +147,12 @@ COHORT = {"cohort": "c"}
         ([*queued(), cluster_queue(a=2, fields={"namespaceSelector": None})], "admits nothing"),
         ([*queued(), cluster_queue(a=2, fields={"namespaceSelector": {"matchLabels": {"team": "a"}}})], None),
         (
-            [*queued(), cluster_queue(a=2, fields={"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "ci"}}})],
+            [
+                *queued(),
+                cluster_queue(
+                    a=2, fields={"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "ci"}}}
+                ),
+            ],
             "surely ... does not select",
         ),
         ([queued()[0], thing(f"{KUEUE}/LocalQueue", "clusterQueue: all", "q", "ci")], "only one given is in ci"),

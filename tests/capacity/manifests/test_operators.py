@@ -26,7 +26,8 @@ def read(*objects):
         ("executor: {cores: 4, coreRequest: 500m, memory: 10g}", {"cpu": 0.5, "memory": 11264 * MI}),
         ("{type: Python, executor: {memory: 10g}}", {"cpu": 1, "memory": 14336 * MI}),
         (
-            "{sparkConf: {spark.executor.cores: '3'}, executor: {memory: 512m, memoryOverhead: '100', gpu: {name: nvidia.com/gpu, quantity: 2}}}",
+            "{sparkConf: {spark.executor.cores: '3'}, "
+            "executor: {memory: 512m, memoryOverhead: '100', gpu: {name: nvidia.com/gpu, quantity: 2}}}",
             {"cpu": 3, "memory": 612 * MI, "nvidia.com/gpu": 2},
         ),
     ],
@@ -80,7 +81,9 @@ def test_an_argo_template_runs_with_the_settings_of_what_calls_it():
     spec = """
         nodeSelector: {pool: a}
         templates:
-          - {name: main, tolerations: [{key: k}], dag: {tasks: [{template: own}, {templateRef: {name: lib, template: outer}}]}}
+          - name: main
+            tolerations: [{key: k}]
+            dag: {tasks: [{template: own}, {templateRef: {name: lib, template: outer}}]}
           - {name: own, container: {}}
     """
     found = read(thing(WORKFLOW, spec), thing(f"{WORKFLOW}Template", library, "lib"))

@@ -5,7 +5,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capacity.manifests.declared import declared_pods
+from capacity.manifests.admission import QUEUE_LABEL
+from capacity.manifests.declared import declared_pods, unread_objects
+from capacity.manifests.kinds import KINDS as KNOWN
 from capacity.manifests.objects import Manifest
 from capacity.manifests.shapes import pod_templates
 from capacity.pods import Pod, Toleration
@@ -152,8 +154,19 @@ def test_gitlabs_runner_makes_a_pod_from_its_settings():
 KEYS = """spec template containers initContainers resources limits requests name templates container steps inline dag
     tasks podSpecPatch runners kubernetes pod_spec resourceClaims resourceClaimName nodeSelector tolerations affinity
     workflowTemplateRef trainer podSpecOverrides targetJobs replicas metadata labels taskSpec runtimeClassName
-    resource manifest templateDefaults devices""".split()  # noqa: SIM905
-KINDS = ["Pod", "Job", "Workflow", "WorkflowTemplate", "TrainJob", "Task", "LimitRange", "ResourceClaim", "Other"]
+    resource manifest templateDefaults devices predictor model runtime executor memory cpu taskRef pipelineRef params
+    taskRunSpecs templateRef volumes volumeMounts env value key operator max type minAvailable scaleTargetRef
+    topologySpreadConstraints ports claims volumeClaimTemplates accessModes resourceGroups flavors coveredResources
+    clusterQueue namespaceSelector matchLabels matchExpressions nodeTaints capability queue""".split()  # noqa: SIM905
+# One of each way to be read, and the objects that others name.
+KINDS = [
+    *{facts: (group, kind) for group, kinds in KNOWN.items() for kind, facts in kinds.items()}.values(),
+    *(("argoproj.io", kind) for kind in ("Workflow", "WorkflowTemplate")),
+    *(("tekton.dev", kind) for kind in ("Task", "Pipeline")),
+    *(("kueue.x-k8s.io", kind) for kind in ("LocalQueue", "ClusterQueue", "ResourceFlavor")),
+    *(("", kind) for kind in ("LimitRange", "ResourceClaim", "PersistentVolume", "ScaledObject", "Queue", "")),
+    ("example.com", "Other"),
+]
 VALUES = st.recursive(
     st.sampled_from([None, UNKNOWN, True, 1, 2.5, "", "node", "{{x}}"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=4),
@@ -161,12 +174,14 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=40)
 @given(VALUES)
 def test_any_value_anywhere_gives_an_answer(value):
-    objects = [
-        {"apiVersion": "tekton.dev/v1" if kind == "Task" else "v1", "kind": kind, "spec": spec}
-        for kind in KINDS
-        for spec in (value, dict.fromkeys(KEYS, value), dict.fromkeys(KEYS, [value]))  # noqa: RUF024
-    ]
-    assert all(pod.variants and pod.title for pod in declared_pods([Manifest(object=each) for each in objects]))
+    for spec in (value, dict.fromkeys(KEYS, value), dict.fromkeys(KEYS, [value])):  # noqa: RUF024
+        metadata = {"name": "node", "labels": {QUEUE_LABEL: "node"}}
+        manifests = [
+            Manifest(object={"apiVersion": f"{group}/v1", "kind": kind, "metadata": metadata, "spec": spec})
+            for group, kind in KINDS
+        ]
+        assert all(pod.variants and pod.title for pod in declared_pods(manifests))
+        assert all(each.unread for each in unread_objects(manifests))
