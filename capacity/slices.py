@@ -86,7 +86,7 @@ def slices_of(type: str, labels: Mapping[str, str | None]) -> Slices:
     if labels.get(MIG_LABEL, MIG_OFF) == MIG_OFF or (profiles := mig_profiles(type)) == {}:
         return Slices(time_slices=time_slices, is_known=is_known)
     profile = asked_profile(labels)
-    if not profiles or profile not in profiles:
+    if not profile or not profiles or profile not in profiles:
         return Slices(time_slices=time_slices, is_known=False)
     return Slices(profile, profiles[profile], time_slices, is_known)
 

@@ -12,6 +12,7 @@ from pools.components.in_cluster import warm
 from tests.autoscaler.conftest import STACK
 from tests.stacks import COMPILE, edited
 
+PATIENT = {"scale-down-unneeded-time": "80s"}  # more than a placeholder's minute
 ZONE = "Asia/Kathmandu"  # 5:45 ahead, so a window that was read in UTC would be closed
 
 
@@ -100,7 +101,7 @@ def test_removing_a_window_frees_its_nodes_and_ends_no_job(rig, restored):
 
 
 def test_the_node_that_goes_is_the_idle_one_and_not_that_of_a_small_job(rig):
-    rig.box.autoscaler.flags |= {"scale-down-unneeded-time": "80s"}  # more than a placeholder's minute
+    rig.box.autoscaler.flags |= PATIENT | {"scale-down-utilization-threshold": "0.5"}
     keep_warm(rig, 1)
     (first,) = next_minute(rig)
     wait_of(rig, "big", limits={"cpu": 31})
@@ -115,7 +116,7 @@ def test_the_node_that_goes_is_the_idle_one_and_not_that_of_a_small_job(rig):
 
 
 def test_placeholders_stay_where_they_are_so_that_spare_nodes_go(rig):
-    rig.box.autoscaler.flags |= {"scale-down-unneeded-time": "80s"}
+    rig.box.autoscaler.flags |= PATIENT
     keep_warm(rig, 2)
     rig.edit_pool(COMPILE, min_size=4, size=4)
     rig.until(lambda: rig.statuses(COMPILE) == ["ready"] * 4)

@@ -23,6 +23,7 @@ from tests.pools.test_in_cluster import declared
 from tests.stacks import COMPILE, L40S, TODAY, check, production, summarize
 
 OFFICE = {"days": "mon-fri", "from": "08:00", "to": "18:00", "timeZone": "Europe/Paris"}
+HASTY = {"autoscaler": {"scaleDownUnneededTime": "5m", "scaleDownUtilizationThreshold": 0.5}}
 RICH = {"budget": {"idleMonthly": 5000}}
 
 
@@ -119,8 +120,9 @@ def test_warm_hours_count_against_the_idle_budget(api):
         (stack({}), None),
         (stack({}, autoscaling=False), "do nothing"),
         (stack({}, minSize=1), "do nothing"),
-        (stack({}, cluster={"autoscaler": {"scaleDownUnneededTime": "5m"}}), "may evict a job"),
-        (stack({}, cluster={"autoscaler": {"scaleDownUnneededTime": "5m"}}, maxSize=1), None),
+        (stack({}, cluster=HASTY), "may evict a job"),
+        (stack({}, cluster=HASTY, maxSize=1), None),
+        (stack({}, cluster={"autoscaler": {"scaleDownUnneededTime": "5m"}}), None),  # shipped: a threshold of 0.01
     ],
 )
 def test_the_rule_warns(api, sections, summary):

@@ -14,7 +14,7 @@ EXAMPLE = Example(
         pools:
           ci-compile-cpu:
             warm: [{days: mon-fri, from: "08:00", to: "12:00", timeZone: Europe/Paris}]
-        cluster: {autoscaler: {scaleDownUnneededTime: 2m}}
+        cluster: {autoscaler: {scaleDownUnneededTime: 2m, scaleDownUtilizationThreshold: 0.5}}
         guardrails: {budget: {idleMonthly: 300}}
     """,
     accepted="""
@@ -51,7 +51,8 @@ def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
         return
     key = "autoscaler.scaleDownUnneededTime"
     seconds = parse_seconds(idle_time := pool.cluster.setting(key) or "")
-    if seconds is not None and seconds <= IDLE_NODE_IS_SEEN_WITHIN and pool.max_nodes > min(nodes):
+    is_hasty = seconds is not None and seconds <= IDLE_NODE_IS_SEEN_WITHIN
+    if is_hasty and pool.max_nodes > min(nodes) and _moves_jobs(context, pool):
         yield pool.finding(
             "warn",
             f"The autoscaler may evict a job of pool {pool.name}, to move it to a warm node.",
@@ -63,3 +64,14 @@ def _check(context: Context, pool: PoolPlan) -> Iterator[Finding]:
                 'give its jobs the annotation cluster-autoscaler.kubernetes.io/safe-to-evict: "false"',
             ],
         )
+
+
+def _moves_jobs(context: Context, pool: PoolPlan) -> bool:
+    """Whether the autoscaler would empty a node that runs one small job."""
+    # Few stacks get this far, and the others need not load the model of pods.
+    from capacity.placement import is_busy
+    from capacity.pods import Pod
+
+    threshold = pool.cluster.setting("autoscaler.scaleDownUtilizationThreshold")
+    job = Pod.needing(memory=0, cpu=2, gpus=int(context.is_gpu(pool)))
+    return not is_busy(context.node(pool), [job], threshold)

@@ -55,6 +55,3 @@ class FakeProvider(Protocol):
     def delete(self, resource: ResourceRequest) -> None: ...
     def read(self, resource: ResourceRequest) -> tuple[Properties, Properties] | None:
         """The inputs and outputs of the live resource, or None if it is gone."""
-
-
-Resource = ResourceRequest

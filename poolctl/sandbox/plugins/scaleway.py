@@ -189,6 +189,3 @@ def _outputs(properties: Properties) -> Properties:
         else {}
     )
     return {key: value for key, value in properties.items() if key != "__defaults"} | secret
-
-
-Provider = FakeScaleway
