@@ -109,7 +109,7 @@ def _kin(pod: LivePod) -> Hashable:
 
 
 def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, Rollout]]:
-    """For each Pending pod of a new revision."""
+    """For each pod of a new revision."""
     by_owner = defaultdict(list)
     for pod in pods:
         if pod.controller.get("kind") == "ReplicaSet" and REVISION in pod.labels:
@@ -120,14 +120,12 @@ def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, Rollou
     for deployment in view.objects.get("Deployment", []):
         own = by_owner["Deployment", namespace_of(deployment), name_of(deployment)]
         running = [pod for pod in own if pod.node]
-        if not (waiting := [pod for pod in own if not pod.node]):
-            continue
-        revision = waiting[-1].labels[REVISION]  # The youngest is of the new one.
-        old = [pod for pod in running if pod.labels[REVISION] != revision]
-        found = _rollout(deployment, old, len(running)) if old else None
-        # With fewer than its replicas running, no strategy would make room.
-        if found and found.demand.is_rollout_stuck(len(running)):
-            yield from ((pod, found) for pod in waiting if pod.labels[REVISION] == revision)
+        for revision in {pod.labels[REVISION] for pod in own if not pod.node}:
+            old = [pod for pod in running if pod.labels[REVISION] != revision]
+            found = _rollout(deployment, old, len(running)) if old else None
+            # With fewer than its replicas running, no strategy would make room.
+            if found and found.demand.is_rollout_stuck(len(running)):
+                yield from ((pod, found) for pod in own if pod.labels[REVISION] == revision)
 
     for service in view.objects.get("RayService", []):
         active, pending = (
