@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from capacity.live import LiveAccount
 
 HAVE_A_NODE = ("running", "starting", "deleting")
+# As kubectl prints a name.
+KIND_PREFIX = re.compile(r"^(pod|node|job(\.batch)?|(deployment|statefulset)(\.apps)?)/(?=.)")
 MAX_HOLDERS = 5  # shown for each node in text
 
 
@@ -54,9 +56,7 @@ class Report:
                 pod: answer for pod, answer in pods.items() if answer.rule not in HAVE_A_NODE
             }
             return cls(waiting, [node for node in nodes if node.is_burst])
-        name = re.sub(
-            r"^(pod|node|job|deployment|statefulset)(\.\w+)?/", "", name
-        )  # as kubectl prints it
+        name = KIND_PREFIX.sub("", name)
         report = cls(
             {
                 pod: answer
