@@ -38,7 +38,8 @@ def idle_size(pool: Pool, always_on: int = 0) -> Decimal:
 
     `always_on` is how many nodes its pods that never end keep up. Warm hours count too.
     """
-    return average_nodes(pool.warm if pool.autoscaling else (), max(pool.min_nodes, always_on))
+    windows = frozenset(pool.warm if pool.autoscaling else ())
+    return average_nodes(windows, max(pool.min_nodes, always_on))
 
 
 def disks_monthly(pool: Pool, nodes: int | Decimal) -> Decimal:

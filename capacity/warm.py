@@ -1,9 +1,10 @@
 """The hours of the week in which a pool keeps nodes up for jobs that are yet to come."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from zoneinfo import ZoneInfo
 
 DAY = 24 * 60  # in minutes, as all times here are
@@ -36,7 +37,8 @@ class Window:
         return f"{self.end // 60:02}:{self.end % 60:02} {self.time_zone}"
 
 
-def average_nodes(windows: Sequence[Window], floor: int) -> Decimal:
+@cache
+def average_nodes(windows: frozenset[Window], floor: int) -> Decimal:
     """Of a pool that has `floor` nodes in any case. Where windows overlap, the largest counts."""
     if not windows:
         return Decimal(floor)

@@ -84,6 +84,11 @@ def test_seven_pods_run_on_one_mig_node_and_the_eighth_waits_as_check_said(box, 
     assert (waiting["name"], waiting["reason"]) == ("notebook-7", "at-maximum")
 
 
+def test_a_second_preview_changes_nothing(box):
+    result = box.pulumi("preview", "--expect-no-changes", packs=False)
+    assert result.returncode == 0, result.output
+
+
 def test_the_admission_policy_counts_slices(kube):
     kube.wait_for("denied", pod(H100, ANY, limits={GPU: 8}))
     kube.wait_for("warned", pod(H100, ANY, limits={GPU: 7}))
@@ -128,7 +133,8 @@ def test_a_placeholder_is_no_pod_that_waits_or_that_will_make_room(box, kube):
     assert node["heldBy"] == ["its pool's warm window, until 24:00 UTC"]
     kube.schedule(pod(L40S, ANY, name="server", limits={"cpu": 7}, restartPolicy="Always"))
     kube.settle(pod(L40S, ANY, limits={"cpu": 7}), is_tried)
-    assert [each["level"] for each in run(box, "why").json["pods"]] == ["stuck"]
+    (waiting,) = run(box, "why").json["pods"]
+    assert waiting["summary"].startswith("It stays Pending")
 
 
 def test_a_window_that_gets_no_node_is_a_stuck_pool(box, kube, monkeypatch):
