@@ -50,7 +50,8 @@ class Admission:
     def admit(self, manifest: Manifest, template: PodTemplate, namespace: str) -> Admitted:
         if not isinstance(template.spec, dict):
             return Admitted(Pod.from_spec(template.spec))
-        spec, refused = _unbound(template.spec, manifest), []
+        spec = _unbound(template.spec, manifest)
+        refused: list[Problem] = []
         if ranges := self._ranges.get(namespace):
             spec = _with_defaults(spec, ranges)
             refused += _out_of_range(spec, ranges)

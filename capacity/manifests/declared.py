@@ -19,7 +19,7 @@ from capacity.manifests.template import PodTemplate
 from capacity.manifests.volumes import Volume, Volumes
 from capacity.placement import Reason
 from capacity.pods import Pod
-from capacity.values import Path, count, dig, entries, text
+from capacity.values import Path, count, dig, entries, items, text
 from capacity.warm import WARM_LABEL
 
 
@@ -129,6 +129,12 @@ class _Reader:
         home = manifest.namespace or "default"
         if not templates[1:]:
             templates = [self._in_its_group(templates[0], home)]
+        # A dump of a cluster has the same pods in a Deployment and in its ReplicaSet.
+        if any(
+            self._objects.find(text(dig(owner, "kind")), text(dig(owner, "name")), home)
+            for owner in items(dig(manifest.object, "metadata", "ownerReferences"))
+        ):
+            templates = [replace(t, demand=replace(t.demand, always_on=False)) for t in templates]
         admitted = [
             self._admission.admit(manifest, each, _namespace(manifest, each) or home)
             for each in templates

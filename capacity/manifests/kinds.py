@@ -80,6 +80,7 @@ KINDS: dict[str, dict[str, Kind]] = {
         ),
     },
     "batch.volcano.sh": {"Job": Kind(gang="all")},
+    "helm.sh": {"Chart": NO_PODS},  # Pulumi's. What it renders are resources of their own.
     "jobset.x-k8s.io": {"JobSet": Kind(gang="all")},
     "kubeflow.org": {
         "Notebook": Kind(always_on=True),

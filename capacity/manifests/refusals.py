@@ -39,7 +39,7 @@ _PODS = {"topologyKey": LABEL_KEY, "labelSelector": _LABELS, ...: ...}
 _POD_AFFINITY = {REQUIRED: [_PODS], PREFERRED: [{"weight": int, "podAffinityTerm": _PODS}]}
 _RESOURCES = {"requests": {"*": Decimal}, "limits": {"*": Decimal}, "claims": [{...: ...}]}
 _CONTAINERS = [{"resources": _RESOURCES, ...: ...}]
-SCHEDULING_FIELDS = {
+SCHEDULING_FIELDS: dict[Any, Any] = {
     "nodeSelector": {"*": LABEL_VALUE},
     "tolerations": [
         {
@@ -140,7 +140,7 @@ class Fields:
                 )
             elif path == ("resources",) and (is_extended or name == "ephemeral-storage"):
                 yield f"asks for {name} for the whole pod", "move it to a container's resources"
-            elif is_extended and (part := next((n for n in (limit, request) if n and n % 1), None)):
+            elif is_extended and (part := next(filter(_is_fraction, (limit, request)), None)):
                 yield (
                     f"asks for {part.normalize():f} of {name}, which comes in whole numbers only",
                     f"set {name}: {int(part) + 1} in {where}",
@@ -149,9 +149,9 @@ class Fields:
                 is_exact and self._defaulted is not None and name not in (*limits, *self._defaulted)
             ):
                 yield f"has {name} among its requests alone", f"put it under {where}.limits"
-            elif (
-                None not in (request, limit) and request != limit and (is_exact or request > limit)
-            ):  # type: ignore[operator]
+            elif request is None or limit is None:
+                continue
+            elif request > limit or (is_exact and request != limit):
                 yield (
                     f"requests {name}: {requests[name]}, and "
                     f"{'that must equal' if is_exact else 'that is over'} its limit of {limits[name]}",
@@ -167,6 +167,10 @@ class Fields:
 
 def refusal(problem: Problem, *, certain: bool) -> Reason:
     return Reason("spec", "", *problem, certain=certain)
+
+
+def _is_fraction(amount: Decimal | None) -> bool:
+    return amount is not None and amount != amount.to_integral_value()
 
 
 def _scalar(value: Any, shape: Any, path: Path) -> Iterator[Problem]:

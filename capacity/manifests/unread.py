@@ -15,10 +15,10 @@ from capacity.pods import REQUIRED, selects
 from capacity.scheduling import GPU, POOL_LABEL
 from capacity.values import Path, dig, dotted, entries, is_unknown, items, text
 
-BUILT_IN = {kind.lower(): kind for kind, facts in KINDS[""].items() if facts.pod}
+BUILT_IN = {name.lower(): name for name, kind in KINDS[""].items() if kind.pod}
 # Volcano's filters are those of Kubernetes, and its queues and gangs are read.
 SCHEDULERS = ("", "default-scheduler", "volcano")
-RELEASES = ("Application", "ApplicationSet", "Chart", "HelmChart", "HelmRelease", "Release")
+RELEASES = ("Application", "ApplicationSet", "HelmChart", "HelmRelease", "Release")
 # Keys as charts and operators spell them: gpu, nvidia.com/gpu, requestGPU, num_gpus, cpuLimit.
 _AMOUNT = r"(.*/|num_?|n_?|requests?_?|limits?_?|min|max)?({})_?(count|requests?|limits?|per_?\w+)?"
 GPU_KEY = re.compile(_AMOUNT.format("gpus?|accelerators?"), re.IGNORECASE)

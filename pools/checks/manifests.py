@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from capacity.errors import UserError
-from capacity.manifests.files import BadManifest, ManifestReader
+from capacity.errors import BadFile, UserError
+from capacity.manifests.files import ManifestReader
 from capacity.manifests.objects import Manifest
 from policies.findings import Finding
 from pools.components.in_cluster import dra
@@ -24,12 +24,15 @@ def read_manifests(
     try:
         reader.read([folder / path for path in stack.guardrails.manifests], guarded=True)
     except UserError as error:
-        place = (error.file, error.line) if isinstance(error, BadManifest) else None
-        message = f"The pods of guardrails.manifests were not checked. {error}"
+        place = (error.file, error.line) if isinstance(error, BadFile) else None
         unread.append(
             Finding(
                 "unchecked",
-                message,
+                "The pods of guardrails.manifests were not checked.",
+                detail=str(error),
+                fixes="correct that file"
+                if place
+                else "correct the paths under guardrails.manifests",
                 path=("guardrails", "manifests"),
                 rule="pod-placement",
                 place=place,

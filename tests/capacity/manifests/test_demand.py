@@ -151,3 +151,10 @@ def test_a_timeout_counts_if_it_runs_while_the_pod_waits(kind, spec, found):
     [pod] = pods(thing(kind, spec))
     timeout = pod.demand.timeout
     assert (timeout and (timeout.seconds, timeout.fix(900))) == found
+
+
+def test_a_replica_set_and_its_deployment_keep_one_set_of_pods():
+    owners = {"ownerReferences": [{"kind": "Deployment", "name": "work"}]}
+    owned = thing("apps/v1/ReplicaSet", "template: POD", metadata=owners)
+    assert [pod.demand.always_on for pod in pods(thing("apps/v1/Deployment", "template: POD"), owned)] == [True, False]
+    assert pods(owned)[0].demand.always_on

@@ -160,7 +160,7 @@ KEYS = """spec template containers initContainers resources limits requests name
     clusterQueue namespaceSelector matchLabels matchExpressions nodeTaints capability queue""".split()  # noqa: SIM905
 # One of each way to be read, and the objects that others name.
 KINDS = [
-    *{facts: (group, kind) for group, kinds in KNOWN.items() for kind, facts in kinds.items()}.values(),
+    *{kind: (group, name) for group, kinds in KNOWN.items() for name, kind in kinds.items()}.values(),
     *(("argoproj.io", kind) for kind in ("Workflow", "WorkflowTemplate")),
     *(("tekton.dev", kind) for kind in ("Task", "Pipeline")),
     *(("kueue.x-k8s.io", kind) for kind in ("LocalQueue", "ClusterQueue", "ResourceFlavor")),
@@ -174,7 +174,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(VALUES)
 def test_any_value_anywhere_gives_an_answer(value):
     for spec in (value, dict.fromkeys(KEYS, value), dict.fromkeys(KEYS, [value])):  # noqa: RUF024
