@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from capacity.text import did_you_mean
 from capacity.warm import DAY, Window
-from policies.settings.validation import Count, Settings
+from policies.settings.validation import NUMERIC, Settings
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 SHORTHANDS = {
@@ -84,7 +84,9 @@ class WarmSpec(Settings):
     time_zone: Annotated[str, AfterValidator(_time_zone)] = Field(
         description="Such as Europe/Paris. The window follows its summer time."
     )
-    nodes: Annotated[Count, Field(ge=1)] = Field(1, description="The nodes to keep up.")
+    nodes: Annotated[int, Field(ge=1, le=10**6), NUMERIC] = Field(
+        1, description="The nodes to keep up."
+    )
 
     @model_validator(mode="after")
     def _has_a_length(self) -> Self:
