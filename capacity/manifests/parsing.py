@@ -21,8 +21,6 @@ from capacity.yaml_builder import (
     unquoted,
 )
 
-__all__ = ["ParseError"]
-
 MAX_DEPTH = 100
 MAX_OBJECTS = 100_000  # and documents
 MAX_MARKS = 2_000_000

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 
 from capacity.errors import Unavailable
 from capacity.pools import Pool
@@ -27,13 +26,12 @@ from pools.spec import StackSpec
 
 
 def dra_context(stack: StackSpec, priced: Context | None = None) -> DraContext:
-    """With `priced`, a fix that keeps a node on names the budget that it takes."""
+    """With `priced`, a fix that keeps a node on says what the other rules would ask for."""
     workloads = [workload for workload in stack.workloads.values() if workload.shared_claim]
     sharing = {pool for workload in workloads for pool in _pools_of(stack, workload)}
     pools = {pool.name: _pool(stack, pool, sharing) for pool in stack.node_pools}
-    with suppress(Unavailable):  # The rule `budget` reports that.
-        for name, month in _idle_months_over_budget(priced) if priced else ():
-            edit = f" and guardrails.budget.idleMonthly: {math.ceil(month)}"
+    with suppress(Unavailable):  # The kapsule rules report that.
+        for name, edit in _always_on_edits(priced) if priced else ():
             pools[name] = replace(pools[name], always_on=edit)
     plan = DraPlan(
         clusters=[
@@ -69,15 +67,21 @@ def _pool(stack: StackSpec, pool: Pool, sharing: set[str]) -> DraPool:
     )
 
 
-def _idle_months_over_budget(context: Context) -> Iterator[tuple[str, Decimal]]:
-    """The stack's idle month if a pool kept one node, for each pool where that breaks the budget."""
-    if (limit := context.guardrails.budget.idle_monthly) is None:
-        return
+def _always_on_edits(context: Context) -> Iterator[tuple[str, str]]:
+    """For each GPU pool at zero, what else it takes to keep one node."""
+    limit = context.guardrails.budget.idle_monthly
     types = {pool: type for pool in context.plan.pools if (type := context.instance_type(pool))}
     idle = sum(monthly(type, idle_size(pool)) for pool, type in types.items())
     for pool, type in types.items():
-        if (month := idle + monthly(type, idle_size(pool, 1) - idle_size(pool))) > limit:
-            yield pool.name, month
+        if pool.min_nodes or not context.is_gpu(pool):
+            continue
+        month = idle + monthly(type, idle_size(pool, 1) - idle_size(pool))
+        is_over = limit is not None and month > limit
+        edit = f" and guardrails.budget.idleMonthly: {math.ceil(month)}" if is_over else ""
+        if not context.running(pool) and (obstacles := context.supply(pool).obstacles()):
+            edit += f", once it can get a node: {obstacles[0].text}"
+        if edit:
+            yield pool.name, edit
 
 
 def _claims(stack: StackSpec) -> Iterator[DraObject]:

@@ -12,17 +12,26 @@ from typing import get_args
 import pytest
 import yaml
 
-from policies.evaluation import evaluate
 from policies.model.dra.support import table
-from policies.rules import rules_of
 from policies.settings.dra import Autoscaler
-from pools.checks.dra_plan import dra_context
-from pools.spec import StackSpec
 from tests.policies.dra import families
 from tests.policies.dra.large import large_stack
-from tests.policies.dra.stacks import DRA, check, claim, deployment, driver, levels, pod, pool, release, template
+from tests.policies.dra.stacks import (
+    DRA,
+    GKE_DRA,
+    check,
+    claim,
+    deployment,
+    driver,
+    levels,
+    pod,
+    pool,
+    release,
+    template,
+)
 from tests.policies.packs import UNKNOWN
-from tests.stacks import H100, TODAY, edited, production, waiver
+from tests.stacks import H100, L40S, ROOT, edited, production, waiver
+from tests.stacks import check as check_file
 
 RULE = "dra-scale-from-zero"
 
@@ -92,12 +101,12 @@ def test_the_table_has_a_dated_source_for_every_autoscaler():
 
 
 def stack_file_findings(**edits):
-    stack = StackSpec.from_sections(production(**edits))
-    findings = evaluate(rules_of("dra"), dra_context(stack), stack.guardrails, TODAY)
+    findings = [each for each in check_file(production(**edits)) if each.rule.startswith("dra-")]
     return [(finding.level, finding.rule, finding.pool, ".".join(finding.path)) for finding in findings]
 
 
 ALWAYS_ON = {H100: {"gpuAccess": "dra", "minSize": 1}}
+PLUGIN_OFF = {"nvidia.com/gpu.deploy.device-plugin": "false"}
 
 
 @pytest.mark.parametrize(
@@ -107,6 +116,11 @@ ALWAYS_ON = {H100: {"gpuAccess": "dra", "minSize": 1}}
         ({"pools": ALWAYS_ON}, []),
         ({"pools": {H100: {"gpuAccess": "dra"}}}, [("block", RULE, H100, f"pools.{H100}.minSize")]),
         ({"pools": {H100: {"labels": DRA}}}, [("block", RULE, H100, f"pools.{H100}.minSize")]),
+        ({"pools": {H100: {"labels": GKE_DRA | PLUGIN_OFF}}}, [("block", RULE, H100, f"pools.{H100}.minSize")]),
+        (
+            {"pools": ALWAYS_ON, "guardrails": {"draPools": ["l40"]}},
+            [("unchecked", RULE, None, "guardrails.draPools")],
+        ),
         ({"pools": {H100: {"gpuAccess": "dra", "enabled": False}}}, []),
         ({"pools": {H100: {"gpuAccess": "dra", "autoscaling": False}}}, []),
         ({"pools": ALWAYS_ON, "workloads": {"infer": {"pool": H100, "sharedClaim": "gpu", "replicas": 256}}}, []),
@@ -121,26 +135,53 @@ ALWAYS_ON = {H100: {"gpuAccess": "dra", "minSize": 1}}
         ({"pools": ALWAYS_ON, "guardrails": {"rollbackVersion": "1.33"}, "cluster": {"inCluster": False}}, []),
     ],
 )
-def test_the_stack_file_is_judged_by_the_same_rules(edits, expected):
+def test_the_stack_file_is_judged_by_the_same_rules(api, edits, expected):
     assert stack_file_findings(**edits) == expected
 
 
+@pytest.mark.parametrize("guardrails", [{"usesDra": True}, {"draPools": [H100]}])
+def test_a_setting_alone_brings_the_rules_to_a_stack_file(api, guardrails):
+    assert ("block", RULE, H100, f"pools.{H100}.minSize") in stack_file_findings(guardrails=guardrails)
+
+
+AFFORDED = {"pools": {L40S: ALWAYS_ON[H100]}, "guardrails": {"budget": {"idleMonthly": 3000}}}
+
+
 @pytest.mark.parametrize(
-    "edits",
+    "stack",
     [
-        {"pools": {H100: {"gpuAccess": "dra"}}},
-        {"pools": ALWAYS_ON, "guardrails": {"rollbackVersion": "1.33"}},
-        {"pools": ALWAYS_ON, "workloads": {"infer": {"pool": H100, "sharedClaim": "gpu", "replicas": 300}}},
+        production(pools={L40S: {"gpuAccess": "dra"}}),
+        edited(production(**AFFORDED), {"guardrails": {"rollbackVersion": "1.33"}}),
+        production(**AFFORDED, workloads={"infer": {"pool": L40S, "sharedClaim": "gpu", "replicas": 300}}),
     ],
 )
-def test_each_edit_that_a_finding_names_ends_it(edits):
-    stack = StackSpec.from_sections(production(**edits))
-    (finding,) = evaluate(rules_of("dra"), dra_context(stack), stack.guardrails, TODAY)
+def test_each_edit_that_a_finding_names_passes_every_rule(api, stack):
+    def blocking(sections):
+        return [finding for finding in check_file(sections) if finding.level == "block"]
+
+    (finding,) = blocking(stack)
     assert finding.fixes[0].startswith("set ")
-    for path, value in re.findall(r"set ([\w.-]+): ([^ ,]+)", " ".join(finding.fixes)):
-        edit = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), yaml.safe_load(value))
-        fixed = StackSpec.from_sections(edited(production(**edits), edit))
-        assert evaluate(rules_of("dra"), dra_context(fixed), fixed.guardrails, TODAY) == []
+    for fix in (fix for fix in finding.fixes if fix.startswith("set ")):
+        fixed = stack
+        for path, value in re.findall(r"([\w.-]+): ([^ ,]+)", fix):
+            edit = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), yaml.safe_load(value))
+            fixed = edited(fixed, edit)
+        assert blocking(fixed) == [], fix
+
+
+def test_the_fix_that_keeps_a_node_says_when_none_can_be_had(api):
+    (finding,) = [each for each in check_file(production(pools={H100: {"gpuAccess": "dra"}})) if each.rule == RULE]
+    assert finding.fixes[-1].endswith("once it can get a node: H100-1-80G is out of stock in fr-par-2")
+
+
+def test_a_stack_with_no_dra_loads_none_of_its_model(api):
+    script = """
+import sys
+from tests.stacks import check, production
+check(production())
+print(*[name for name in sys.modules if ".dra." in name or name.endswith("dra_plan")])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split() == []
 
 
 def test_the_rules_import_no_pulumi_and_the_pack_no_cloud_sdk():
