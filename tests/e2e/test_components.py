@@ -42,7 +42,7 @@ def test_an_unchanged_program_reads_kubernetes_alone_and_hears_of_hooks_at_most_
     output = trials.passes(CLUSTER + training(), "preview", "--expect-no-changes").output
     assert {request.path.split("/")[1] for request in trials.box.api.requests} == {"k8s"}
     assert "warn [" not in output
-    assert output.count("has no resource hooks") == (not trials.box.has_hooks)
+    assert output.partition("Diagnostics:")[2].count("has no resource hooks") == (not trials.box.has_hooks)
 
 
 @pytest.mark.parametrize("command", [(), ("preview",)], ids=["up", "preview"])

@@ -1,4 +1,4 @@
-"""What the first release promised still holds. The files beside this one were written by that release."""
+"""What the releases promised still holds. The files beside this one were written by them."""
 
 import re
 import shutil
@@ -38,3 +38,12 @@ def test_a_released_state_changes_only_in_its_admission_policies_under_the_relea
         ("ValidatingAdmissionPolicy", "create"),
         ("ValidatingAdmissionPolicyBinding", "create"),
     }
+
+
+def test_a_stack_and_a_program_of_the_second_release_are_unchanged(tmp_path):
+    """`main()` beside a cluster of bare components, whose pools missed its provider. One of them is busy."""
+    copy = shutil.copytree(HERE / "second", tmp_path, dirs_exist_ok=True)
+    with Box(copy / "sandbox", copy / "project", stack="wide", control_plane=False) as box:
+        result = box.pulumi("up", "--expect-no-changes", packs=False)
+        assert (result.returncode, "65 unchanged" in result.output, box.api.writes) == (0, True, []), result.output
+        assert "Pool busy stays with the default provider" in result.output
