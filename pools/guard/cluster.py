@@ -20,7 +20,7 @@ from policies.model.fields import CLUSTER_FIELDS
 from pools.changes import disrupted_pools, disruptive_change, disruptive_to_pools
 from pools.changes.change import Change, Options
 from pools.guard import corrections, options
-from pools.guard.run import STOPPED, current_run, in_thread
+from pools.guard.run import CLUSTER_GOES, STOPPED, current_run, in_thread
 from pools.spec import ClusterSpec, PoolSpec, StackSpec
 from pools.spec.values import NOT_KNOWN
 from pools.state import runtime
@@ -59,7 +59,7 @@ class Guard:
         self.recorded: dict[str, Recorded] = {}
         self.options: dict[str | None, Options] = {}
         self.unserved: set[str] = set()  # pools that need an InCluster, and have had none yet
-        self._doubtful: set[str | None] = set()  # new to the state, unless an alias says otherwise
+        self._doubtful: set[str | None] = set()  # new, and perhaps in place of one that is busy
 
         # The API answers while the engine reads the state.
         self.account.prefetch(partial(self.account.clusters, spec.region))
@@ -88,8 +88,7 @@ class Guard:
         return self.run.state.owned(address, pools) if self.run.state else None
 
     def pools_in_the_state(self) -> list[Recorded]:
-        pools = (self.run.state or State()).all(POOL)
-        return [pool for pool in pools if pool.cluster_id == self.cluster_id]
+        return [pool for pool in self.run.pools if pool.cluster_id == self.cluster_id]
 
     def add_pool(self, name: str, spec: PoolSpec, component: str, opts: ResourceOptions) -> None:
         self.pools[name] = spec
@@ -97,11 +96,6 @@ class Guard:
             self.recorded[name] = recorded
         if not spec.enabled and not self.stack:
             self.run.enforce(self._findings(self._change_of_pool(name, self.account)))
-
-    def declares(self, pool: Recorded) -> bool:
-        name = self._name_of(pool)
-        is_enabled = name in self.pools and self.pools[name].enabled
-        return is_enabled and self.run.claimed.get(pool) == pool.component
 
     def provider_for(self, name: str) -> pulumi.ProviderResource | None:
         """For a pool that names none. One that the default provider made stays with it."""
@@ -141,10 +135,10 @@ class Guard:
     ) -> ResourceTransformationResult:
         """The last transformation of a pool."""
         props: Any = args.props
-        is_hooked = self.spec.protect and not runtime.is_mocked() and self.run.hook
+        hook = self.run.hook if self.spec.protect else None
         self.options[name] = replace(
             options.of_resource(POOL_INPUTS, declared, args),
-            cause="" if is_hooked else self._change_of_provider(name, args),
+            cause="" if hook else self._change_of_provider(name, args),
         )
         change = self._change_of_pool(name, self.account)
         if not self.stack or self.options[name] != Options() or name not in self.stack.pools:
@@ -153,11 +147,11 @@ class Guard:
         if name in self.recorded:
             args.opts.import_ = None
         # Two pools cannot share a name, so `--replace` fails unless the old one goes first.
-        if self.pools[name].allow_disruption or (is_hooked and change.running(name) == 0):
+        if self.pools[name].allow_disruption or (hook and change.running(name) == 0):
             args.opts.delete_before_replace = True
-        if is_hooked:
+        if hook:
             # The state keeps the hook, and then a `destroy` has to run the program.
-            hooks = pulumi.ResourceHookBinding(before_delete=[self.run.hook])  # type: ignore[list-item]
+            hooks = pulumi.ResourceHookBinding(before_delete=[hook])
             args.opts = ResourceOptions.merge(args.opts, ResourceOptions(hooks=hooks))
         elif self.spec.protect and not runtime.is_mocked():
             self.run.tell_of_hooks()
@@ -181,7 +175,9 @@ class Guard:
 
     async def _before_cluster(self) -> None:
         if None in self._doubtful:
-            await self._wait_until_allowed(lambda: self.run.losses(self._orphans()))
+            await self._wait_until_allowed(
+                lambda: self.run.losses(self.run.orphans(), CLUSTER_GOES)
+            )
         if not self.stack:
             await self._wait_until_allowed(
                 lambda: self._findings(self.change(self.account), whole=True)
@@ -196,6 +192,8 @@ class Guard:
         if name in self._doubtful:
             await self._wait_until_allowed(lambda: self.run.losses(self.undeclared()))
         recorded = self.recorded.get(name)
+        if recorded and self.run.claimed[recorded] == recorded.component:
+            self.run.kept.add(recorded.id)  # If it is replaced, that has been checked.
         goes_to = await pulumi.Output.from_input(cluster_id).future()
         if recorded and recorded.cluster_id != bare_id(goes_to or "") and not self._is_waived():
             cause = "It would be deleted and made anew, because its cluster's id changes."
@@ -216,9 +214,9 @@ class Guard:
     async def _wait_until_allowed(self, examine: Callable[[], list[Finding]]) -> None:
         """A pool may yet be declared, after an invoke or in an `apply`, and lift a block."""
         for _ in range(PATIENCE_SECONDS * 5):
-            findings, awaited = examine(), {pool.name for pool in self.run.unclaimed(POOL)}
+            findings, awaited = examine(), [*self.run.unclaimed(POOL), *self.run.orphans()]
             blocked = {each.pool for each in findings if each.level == "block"}
-            if self.run.refusal or not blocked or not blocked <= awaited:
+            if self.run.refusal or not blocked or blocked - {pool.name for pool in awaited}:
                 break
             await asyncio.sleep(0.2)
         self.run.enforce(findings)
@@ -262,17 +260,12 @@ class Guard:
         if not (candidates := state.all(POOL if pool else CLUSTER)):
             return None
         found = self.run.claim(candidates, options.address_of(component, opts), may_have_been)
-        if may_have_moved and not found:
+        if not found and (may_have_moved or not pool):
             self._doubtful.add(pool)
         return found
 
     def undeclared(self) -> list[Recorded]:
         return [pool for pool in self.pools_in_the_state() if pool not in self.run.claimed]
-
-    def _orphans(self) -> list[Recorded]:
-        """The pools of the clusters that the program has not declared."""
-        ids = {cluster.id for cluster in self.run.unclaimed(CLUSTER)}
-        return [pool for pool in self.run.unclaimed(POOL) if pool.cluster_id in ids]
 
     def _name_of(self, pool: Recorded) -> str | None:
         return next((name for name, each in self.recorded.items() if each is pool), None)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 from weakref import WeakKeyDictionary
@@ -22,7 +23,7 @@ from policies import report
 from policies.findings import Finding
 from policies.settings import stack_config
 from pools.state import engine, runtime
-from pools.state.ownership import POOL, Address, Recorded, State
+from pools.state.ownership import CLUSTER, POOL, Address, Recorded, State
 
 if TYPE_CHECKING:
     from pools.guard.cluster import Guard
@@ -35,6 +36,7 @@ NO_HOOKS = (
     "Pulumi 3.182 and later have them."
 )
 REFUSED = "Refused, before touching what is named here."
+CLUSTER_GOES = "Its cluster is no longer declared, and would be deleted."
 STOPPED = "Stopped on a recheck, before touching these pools. Earlier steps stay applied."
 
 _runs: WeakKeyDictionary[object, "Run"] = WeakKeyDictionary()
@@ -56,7 +58,10 @@ class Run:
         self.secrets: set[str] = set()  # values of the specs that no message may show
         self.refusal: pulumi.RunError | None = None
         self.claimed: dict[Recorded, Address] = {}  # what the program has declared again, and where
-        self.kept: set[str] = set()  # the ids of the pools that the engine has kept
+        self.kept: set[str] = (
+            set()
+        )  # the ids of the pools that are kept, or replaced where they stand
+        self._is_watching = False
         self._told: set[object] = set()
         self._configs: dict[object, Mapping[str, str] | None] = {}
         self._accounts: dict[object, Account] = {}
@@ -64,6 +69,10 @@ class Run:
     @cached_property
     def state(self) -> State | None:
         return engine.read_state()
+
+    @cached_property
+    def pools(self) -> list[Recorded]:
+        return self.state.all(POOL) if self.state else []
 
     @cached_property
     def provider_ids(self) -> dict[str, str]:
@@ -85,17 +94,19 @@ class Run:
             return find_client(self._configs[provider] or {}).default_organization_id
         return None
 
+    @cached_property
+    def hook(self) -> pulumi.ResourceHook | None:
+        if runtime.is_mocked() or not runtime.has_hooks():
+            return None
+        options = pulumi.ResourceHookOptions(on_dry_run=True)
+        return pulumi.ResourceHook(HOOK, self._before_delete, options)
+
     def add(self, guard: "Guard") -> None:
-        if not self.guards and not runtime.is_mocked():
-            runtime.before_deletions(self._finish)
-            # Also when no pool gets it, since the state may name it on one that is being removed.
-            options = pulumi.ResourceHookOptions(on_dry_run=True)
-            self.hook = (
-                pulumi.ResourceHook(HOOK, self._before_delete, options)
-                if runtime.has_hooks()
-                else None
-            )
         self.guards.append(guard)
+        self._watch_deletions()
+        _ = (
+            self.hook
+        )  # Also if no pool gets it: the state may name it on one that is being removed.
 
     def claim(
         self,
@@ -116,6 +127,18 @@ class Run:
 
     def unclaimed(self, type: str) -> list[Recorded]:
         return [each for each in (self.state or State()).all(type) if each not in self.claimed]
+
+    def orphans(self) -> list[Recorded]:
+        """The pools of the clusters that the program has not declared, whoever made them."""
+        clusters = {each.id: each.outputs["id"] for each in self.unclaimed(CLUSTER)}
+        pools = {each.id: each for each in self.pools if each.cluster_id in clusters}
+        for id, guard in product(clusters.values(), self.guards):
+            with suppress(Unavailable):  # Then the stack's own pools count as busy.
+                cluster = guard.account.find_cluster(guard.spec.region, id=id)
+                for live in guard.account.pools(cluster) if cluster else ():
+                    outputs = {"id": live.id, "clusterId": id}
+                    pools.setdefault(live.id, Recorded("", POOL, Address("", live.name), outputs))
+        return list(pools.values())
 
     def losses(
         self, pools: Iterable[Recorded], cause: str = "", *, fresh: bool = False
@@ -146,6 +169,7 @@ class Run:
     def refuse(self, message: str) -> NoReturn:
         """Never log and return: the engine reads a clean exit as "delete the rest"."""
         runtime.mark_failure_as_explained()
+        self._watch_deletions()  # The program may catch the error.
         self.refusal = pulumi.RunError(self._masked(message))
         raise self.refusal from None
 
@@ -156,7 +180,14 @@ class Run:
         except UserError as error:
             self.refuse(str(error))
 
+    def _watch_deletions(self) -> None:
+        if not (self._is_watching or runtime.is_mocked()) and pulumi.runtime.get_root_resource():
+            self._is_watching = True
+            runtime.before_deletions(self._finish)
+
     def _finish(self) -> None:
+        if self.refusal:
+            raise self.refusal
         self.warn(
             Finding(
                 "warn",
@@ -168,20 +199,16 @@ class Run:
             for guard in self.guards
             for name in sorted(guard.unserved)
         )
-        # A pool that was replaced where it stood has been checked already.
-        gone = [
-            pool
-            for pool in (self.state or State()).all(POOL)
-            if pool.id not in self.kept and not any(each.declares(pool) for each in self.guards)
-        ]
-        if gone:
-            self.enforce(self.losses(gone))
-        if gone and runtime.is_applied():
-            self.enforce(self.losses(gone, fresh=True), STOPPED)
+        orphans = self.orphans()
+        gone = [pool for pool in self.pools if pool.id not in self.kept and pool not in orphans]
+        for pools, cause in ((orphans, CLUSTER_GOES), (gone, "")):
+            self.enforce(self.losses(pools, cause))
+            if pools and runtime.is_applied():
+                self.enforce(self.losses(pools, cause, fresh=True), STOPPED)
 
     async def _before_delete(self, args: pulumi.ResourceHookArgs) -> None:
         outputs = {**(args.old_outputs or {}), "id": args.id}
-        pools = (each for each in (self.state or State()).all(POOL) if each.id == bare_id(args.id))
+        pools = (each for each in self.pools if each.id == bare_id(args.id))
         pool = next(pools, Recorded(args.urn, POOL, Address("", args.name), outputs))
         cause = "Pulumi is about to delete it, as `destroy` and `--replace` do."
         findings = await in_thread(partial(self.losses, [pool], cause, fresh=runtime.is_applied()))
@@ -214,6 +241,8 @@ def _config_of(provider: pulumi.ProviderResource | None) -> Mapping[str, str] | 
     """None if a preview cannot know it."""
     if provider is None:
         return stack_config.namespace("scaleway")
-    settings = {key: getattr(provider, to_snake(key), pulumi.UNKNOWN) for key in PROVIDER_KEYS}
-    config: Mapping[str, str] | None = runtime.wait_for(settings)
-    return config
+    settings = {key: runtime.setting_of(provider, to_snake(key)) for key in PROVIDER_KEYS}
+    unknown = {key for key, value in settings.items() if value is pulumi.UNKNOWN}
+    if unknown - {"projectId"}:  # A Project that is yet to be made has nothing to read.
+        return None
+    return {key: value for key, value in settings.items() if value and key not in unknown}

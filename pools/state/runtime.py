@@ -36,6 +36,13 @@ def wait_for(value: object) -> Any:
     return _sync_await(pulumi.Output.from_input(value).future())
 
 
+def setting_of(resource: pulumi.Resource, name: str) -> Any:
+    """None if it was not given, and `pulumi.UNKNOWN` if it is not known. `wait_for` mixes them up."""
+    output = getattr(resource, name, None)
+    value = _sync_await(output.future(with_unknowns=True)) if output is not None else pulumi.UNKNOWN
+    return pulumi.UNKNOWN if pulumi.output.contains_unknowns(value) else value
+
+
 def before_deletions(check: Callable[[], None]) -> None:
     """Calls `check`, on a thread, once the program and all its Outputs have finished without error.
 

@@ -76,6 +76,18 @@ def test_a_rename_that_would_cost_a_busy_pool_is_refused(trials, program):
     trials.is_refused(program)
 
 
+def test_a_program_that_catches_a_refusal_still_deletes_nothing(trials):
+    trials.is_refused(f"{CLUSTER}try:\n    {training('root_volume_gb=300')}except pulumi.RunError:\n    pass")
+
+
+def test_a_cluster_is_not_dropped_from_under_its_pools(trials):
+    (id,) = trials.cloud.clusters
+    trials.cloud.add_pool(id, "theirs", "DEV1-M", size=1)
+    program = CLUSTER.replace('Cluster("ml", spec())', f'Cluster.get("ml", "fr-par/{id}", zone="fr-par-2")')
+    result = trials.is_refused(program + training(), saying="Its cluster is no longer declared")
+    assert all(f"of pool {name}." in result.output for name in ("platform", "training", "theirs"))
+
+
 def test_a_move_with_aliases_is_no_edit_and_a_parents_rename_is_seen(trials):
     program = """
 team = Team("{0}", Opts(aliases=[Alias(name="a")]))
@@ -256,10 +268,12 @@ def test_a_bad_spec_gets_a_message_and_deletes_nothing(trials, program, said):
 
 def test_a_users_own_policies_module_is_named(trials):
     (clash := trials.box.project / "policies.py").write_text("")
+    trials.box.reload()
     try:
         result = trials.run(CLUSTER)
     finally:
         clash.unlink()
+        trials.box.reload()
     assert ("policies.py hides the package" in result.output, "Traceback" in result.output) == (True, False), (
         result.output
     )

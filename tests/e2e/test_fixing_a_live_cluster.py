@@ -3,7 +3,7 @@
 from tests.stacks import L40S, production
 
 
-def test_the_allow_list_can_be_mended_with_no_quota_and_a_version_that_is_gone(open_sandbox):
+def test_the_allow_list_can_be_fixed_with_no_quota_and_a_version_that_is_gone(open_sandbox):
     def stack(version, address, **pool):
         cluster = {"version": version, "inCluster": False, "allowedIps": [address]}
         return production(cluster=cluster, pools={L40S: pool})
@@ -21,11 +21,11 @@ def test_the_allow_list_can_be_mended_with_no_quota_and_a_version_that_is_gone(o
 
         refused = box.pulumi("preview", packs=False)
         assert refused.returncode != 0
-        assert "(autoscaling: false, size: 1)" in refused.output, refused.output
-        assert 'Set its version to "1.32.3"' in refused.output, refused.output
+        assert ".autoscaling: false and pools." in refused.output, refused.output
+        assert 'set cluster.version: "1.32.3"' in refused.output, refused.output
 
         box.write_stack(stack("1.32.3", "198.51.100.0/24", autoscaling=False, size=1))
-        mended = box.pulumi("up", "--skip-preview", packs=["kapsule"])
-        assert mended.returncode == 0, mended.output
+        fixed = box.pulumi("up", "--skip-preview", packs=["kapsule"])
+        assert fixed.returncode == 0, fixed.output
         assert [rule["ip"] for rules in cloud.acls.values() for rule in rules] == ["198.51.100.0/24"]
         assert set(cloud.nodes) == nodes

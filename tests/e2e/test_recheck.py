@@ -57,7 +57,7 @@ def wake(box, method, path, **sizes):
 
 def assert_stopped(box, result, ids):
     assert result.returncode != 0
-    assert "Stopped on a second look" in result.output, result.output
+    assert "Stopped on a recheck" in result.output, result.output
     assert "Traceback" not in result.output
     assert "unhandled" not in result.output
     assert set(ids.values()) <= {node["pool_id"] for node in box.cloud.nodes.values()}
