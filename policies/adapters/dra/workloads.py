@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from capacity.manifests.demand import PodDemand
+from capacity.manifests.demand import PodDemand, share
 from capacity.manifests.references import SCALERS
 from capacity.manifests.shapes import pod_templates
 from capacity.manifests.template import PodTemplate
 from capacity.pods import Pod, Requirement, Term, Toleration
 from capacity.scheduling import GPU
-from capacity.values import UNKNOWN, count, dig, each, entries, is_unknown, text
+from capacity.values import UNKNOWN, count, dig, each, entries, first, is_unknown, text
 from policies.adapters.dra.claims import StackClaims
 from policies.adapters.resource import Resource
 from policies.adapters.stack_index import StackIndex, kind_of, object_name
@@ -86,9 +86,7 @@ class StackWorkloads:
         if kind in REPLICATED:
             return self._replicated(resource, pods)
         if kind == "apps/DaemonSet":
-            strategy = resource.get("spec", "updateStrategy")
-            rolls = dig(strategy, "type") != "OnDelete"
-            surge = dig(strategy, "rollingUpdate", "maxSurge") if rolls else None
+            surge = _max_surge(resource.get("spec", "updateStrategy"), 0)
             pods = replace(pods, count=0, count_known=not is_unknown(surge), max_surge=surge)
             return replace(pods, per_node=True, counted_as="one on each node")
         if kind == "batch/CronJob" and resource.get("spec", "concurrencyPolicy") not in (
@@ -106,9 +104,9 @@ class StackWorkloads:
             *self._maxima.get((pods.kind, None, pods.name), ()),
         ]
         steady = max(filter(None, [replicas, *maxima]), default=0)
-        scaled = self._stack.as_object(resource)
-        scaled["spec"] = entries(scaled.get("spec")) | {"replicas": steady}
-        surge = next((template.demand.rollout.surge for template in pod_templates(scaled)), None)
+        rolls = pods.kind == "Deployment"
+        max_surge = _max_surge(resource.get("spec", "strategy"), "25%") if rolls else 0
+        surge = share(max_surge, steady, up=True)
         known = None not in (replicas, surge, *maxima) and not self._stray_scaler
         parts = [
             f"{steady} replicas" if steady == replicas else f"an autoscaler's maximum of {steady}"
@@ -152,3 +150,9 @@ def _templates(item: dict[str, Any]) -> list[PodTemplate]:
     if not templates and is_hidden and item["kind"].endswith(RUN_PODS):
         return [PodTemplate(path=("spec",), spec=UNKNOWN, demand=PodDemand(most=None))]
     return templates
+
+
+def _max_surge(strategy: Any, default: object) -> Any:
+    if dig(strategy, "type") in ("Recreate", "OnDelete"):
+        return 0
+    return first(dig(strategy, "rollingUpdate", "maxSurge"), default)
