@@ -7,7 +7,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from capacity.durations import parse_seconds
-from capacity.manifests.kinds import Kind, Strategy, kind_of
+from capacity.manifests.kinds import DEADLINES, ObjectKind, Strategy, kind_of
 from capacity.pods import Pod
 from capacity.values import Path, count, dig, dotted, each, entries, first, is_unknown, items, text
 
@@ -78,23 +78,23 @@ def demands(manifest: dict[str, Any], paths: Sequence[Path]) -> list[PodDemand]:
     return _elastic(manifest, paths, found) if kind.gang else found
 
 
-def _demand(manifest: dict[str, Any], kind: Kind, path: Path, stages: dict[str, int]) -> PodDemand:
+def _demand(
+    manifest: dict[str, Any], kind: ObjectKind, path: Path, stages: dict[str, int]
+) -> PodDemand:
     holders = [manifest]
     for key in path:
         holders.append(dig(holders[-1], key))
     # The PodSpec counts too: some operators keep `replicas` beside `containers`.
-    levels = enumerate(zip([*holders[:-1], entries(holders[-1])], [*path, ""], strict=True))
+    levels = zip([*holders[:-1], entries(holders[-1])], [*path, ""], strict=True)
+    is_single = kind.single in path
     sizes = [
         size
-        for depth, (holder, key) in levels
-        for size in _sizes(holder, path[:depth], key, kind, manifest)
+        for holder, key in levels
+        if not is_single
+        for size in _sizes(holder, key, kind, manifest)
     ]
     steady, most = _product(s.steady for s in sizes), _product(s.most for s in sizes)
-    deadlines = (
-        count(dig(holder, *inside, "activeDeadlineSeconds"), None)
-        for holder in holders
-        for inside in ((), ("runPolicy",))
-    )
+    deadlines = (count(value, None) for _, value in _settings(holders, DEADLINES))
     is_gang = kind.gang or any(str(key).endswith("ReplicaSpecs") for key in path)
     gang = f"stage {stages.get(text(dig(manifest, *path[:3], 'name')), 0)}" if is_gang else ""
     return PodDemand(
@@ -102,7 +102,7 @@ def _demand(manifest: dict[str, Any], kind: Kind, path: Path, stages: dict[str, 
         counts=tuple(size.steady for size in sizes),
         most=most,
         most_setting=next((size.most_setting for size in sizes if size.most_setting), ""),
-        runners=kind.runners,
+        runners=kind.runners and not is_single,
         always_on=kind.always_on,
         gang=gang,
         rollout=_rollout(kind.rollout, holders, steady),
@@ -112,25 +112,30 @@ def _demand(manifest: dict[str, Any], kind: Kind, path: Path, stages: dict[str, 
 
 
 def _sizes(
-    holder: Any, path: Path, key: str | int, kind: Kind, manifest: dict[str, Any]
+    holder: Any, key: str | int, kind: ObjectKind, manifest: dict[str, Any]
 ) -> Iterator[_Size]:
-    if is_unknown(holder):
-        yield _Size(None, None, None)
     if not isinstance(holder, dict):
+        yield from [_Size(None, None, None)] if is_unknown(holder) else ()
         return
-    scaling = holder | _dynamic_allocation(manifest) if path == ("spec", "executor") else holder
+    starts_idle = key == "template" and not kind.idle
+    scaling = (
+        holder | _own_scaling(manifest, holder) if kind.reader == "spark" or starts_idle else holder
+    )
     minimum = first(*map(scaling.get, MINIMA))
     replicas = first(*map(scaling.get, REPLICAS), minimum)
     setting = next((name for name in MAXIMA if scaling.get(name) is not None), "")
     maximum = first(scaling.get(setting), KEDA_MAXIMUM if key == "jobTargetRef" else None)
-    if replicas is not None or maximum is not None or (kind.runners and path == ("spec",)):
+    if replicas is not None or maximum is not None or starts_idle:
         least = steady = count(replicas, kind.idle)
+        if "groupName" in holder and steady is not None:  # Ray keeps its workers within bounds.
+            least = steady = max(count(replicas, 0) or 0, count(minimum, 0) or 0)
         if kind.gang == "one":
             least = steady and 1
         elif kind.gang == "minimum":
             least = count(minimum, 0)
-            steady = max(steady, least) if steady is not None and least else steady
-        yield _Size(least, steady, count(first(maximum, replicas), 1), setting)
+        yield _Size(
+            least, steady, count(maximum, steady or 1 if replicas is None else steady), setting
+        )
     for number in _multipliers(holder, key):
         yield _Size(number, number, number)
     if holder.get("name") == "node" and (policy := dig(manifest, "spec", "mlPolicy")):
@@ -138,13 +143,14 @@ def _sizes(
         yield _Size(nodes, nodes, nodes)
 
 
-def _dynamic_allocation(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Spark's own way to scale its executors."""
-    settings = entries(dig(manifest, "spec", "dynamicAllocation"))
-    bounds = {"instances": "minExecutors", "maxReplicas": "maxExecutors"}
-    return (
-        {key: settings.get(own) for key, own in bounds.items()} if settings.get("enabled") else {}
-    )
+def _own_scaling(manifest: dict[str, Any], holder: dict[str, Any]) -> dict[str, Any]:
+    """Spark's dynamic allocation and Knative's annotations, in the usual words."""
+    spark = entries(dig(manifest, "spec", "dynamicAllocation"))
+    if spark.get("enabled") and holder is dig(manifest, "spec", "executor"):
+        return {"instances": spark.get("minExecutors"), "maxReplicas": spark.get("maxExecutors")}
+    notes = entries(dig(holder, "template", "metadata", "annotations"))
+    least = first(*(notes.get(f"autoscaling.knative.dev/{k}") for k in ("min-scale", "minScale")))
+    return {} if least is None else {"minReplicas": least}
 
 
 def _multipliers(holder: dict[str, Any], key: str | int) -> Iterator[int | None]:
@@ -202,7 +208,7 @@ def _elastic(
 
 def _rollout(strategy: Strategy | None, holders: list[Any], steady: int | None) -> Rollout:
     def setting(name: str) -> Any:
-        return first(*(dig(holder, *name.split(".")) for holder in holders[1:]))
+        return first(*(value for _, value in _settings(holders, [name])))
 
     if not strategy or setting(strategy.type) not in (None, "RollingUpdate", "NewCluster"):
         return Rollout()
@@ -223,15 +229,24 @@ def share(value: Any, pods: int | None, *, up: bool) -> int | None:
     return None if pods is None else (pods * int(percent[1]) + (99 if up else 0)) // 100
 
 
-def _timeouts(kind: Kind, path: Path, holders: list[Any]) -> Iterator[Timeout]:
-    for setting in kind.timeouts:
+def _timeouts(kind: ObjectKind, path: Path, holders: list[Any]) -> Iterator[Timeout]:
+    for (depth, setting), value in _settings(holders, kind.timeouts):
         is_duration = "timeout" in setting
+        seconds = count(value, 0) or round(parse_seconds(text(value)) or 0)
         # A pod's own deadline runs only once it has a node.
-        for depth, holder in enumerate(holders if is_duration else holders[:-1]):
-            value = dig(holder, *setting.split("."))
-            if seconds := count(value, 0) or round(parse_seconds(text(value)) or 0):
-                name = dotted((*path[:depth], setting))
-                yield Timeout(seconds, name, ": {}s" if is_duration else ": {}")
+        if seconds and (is_duration or depth < len(path)):
+            yield Timeout(
+                seconds, dotted((*path[:depth], setting)), ": {}s" if is_duration else ": {}"
+            )
+
+
+def _settings(holders: list[Any], names: Iterable[str]) -> Iterator[tuple[tuple[int, str], Any]]:
+    """Each of these dotted settings that is given on the way to a pod, with its depth and name."""
+    for name in names:
+        top, *inside = name.split(".")
+        for depth, holder in enumerate(holders):
+            if isinstance(holder, dict) and top in holder:
+                yield (depth, name), dig(holder[top], *inside)
 
 
 def _product(numbers: Iterable[int | None]) -> int | None:

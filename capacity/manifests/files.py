@@ -113,12 +113,12 @@ def _objects(value: Any) -> Iterator[dict[str, Any]]:
             yield from _objects(item)
     elif isinstance(value, dict) and value:
         kind = text(value.get("kind"))
-        if not kind.endswith("List") or not isinstance(value.get("items"), list):
+        if not kind.lower().endswith("list") or not isinstance(value.get("items"), list):
             yield value
             return
         for item in _objects(value["items"]):
-            if kind != "List":  # The API leaves the kind out of a PodList's items.
-                item.setdefault("kind", kind.removesuffix("List"))
+            if kind.lower() != "list":  # The API leaves the kind out of a PodList's items.
+                item.setdefault("kind", kind[: -len("List")])
                 item.setdefault("apiVersion", value.get("apiVersion"))
             yield item
 

@@ -6,6 +6,7 @@ from capacity.values import Path, text
 
 BUILT_IN_GROUPS = ("", "apps", "batch", "extensions")
 TEMPLATE: Path = ("spec", "template", "spec")
+DEADLINES = ("activeDeadlineSeconds", "runPolicy.activeDeadlineSeconds")
 STOP_FIRST = "{maxSurge: 0, maxUnavailable: 1}"
 
 
@@ -17,7 +18,7 @@ class Strategy(NamedTuple):
     limits: str = ""  # where maxSurge and maxUnavailable are. Empty if all the new pods come first.
 
 
-class Kind(NamedTuple):
+class ObjectKind(NamedTuple):
     pod: Path = ()  # where a built-in kind has its PodSpec
     # How its pods are found: by their shape, by a reader of its own, or not at all.
     reader: Literal["shape", "argo", "spark", "tekton", "none"] = "shape"
@@ -29,31 +30,35 @@ class Kind(NamedTuple):
     always_on: bool = False  # its pods never end
     runners: bool = False  # it makes a pod for each CI job, up to a maximum
     idle: int = 1  # its replicas, where it does not say
+    single: str = ""  # a template that makes one pod, whatever the replicas beside it
     # Its templates run side by side, and it needs this many of the replicas of each.
     gang: Literal["", "all", "one", "minimum"] = ""
     rollout: Strategy | None = None
     # Settings whose clocks run while a pod is Pending, at any level on the way to it.
-    timeouts: tuple[str, ...] = ("activeDeadlineSeconds", "runPolicy.activeDeadlineSeconds")
+    timeouts: tuple[str, ...] = DEADLINES
 
 
-def _all(names: str, kind: Kind) -> dict[str, Kind]:
+def _all(names: str, kind: ObjectKind) -> dict[str, ObjectKind]:
     return dict.fromkeys(names.split(), kind)
 
 
-NO_PODS = Kind(reader="none")  # It can hold the shape or the size of a pod, and runs none.
-OTHER = Kind()
+NO_PODS = ObjectKind(reader="none")  # It can hold the shape or the size of a pod, and runs none.
+OTHER = ObjectKind()
+RUNNER_SET = ObjectKind(always_on=True, runners=True, idle=0, single="listenerTemplate")
 # In any group, these ration or shape the pods of others.
-NO_PODS_ENDINGS = ("Class", "Policy", "Queue", "Quota")
+NO_PODS_ENDINGS = ("Class", "Policy", "Queue", "Quota", "Secret")
 
 # By API group, which is empty for the built-in workloads, and then by kind. "*" is any kind, of
 # that group or of one below it.
-KINDS: dict[str, dict[str, Kind]] = {
+KINDS: dict[str, dict[str, ObjectKind]] = {
     "": {
-        "Pod": Kind(pod=("spec",)),
-        "CronJob": Kind(pod=("spec", "jobTemplate", *TEMPLATE)),
-        **_all("DaemonSet Job", Kind(pod=TEMPLATE)),
-        **_all("ReplicaSet ReplicationController StatefulSet", Kind(pod=TEMPLATE, always_on=True)),
-        "Deployment": Kind(
+        "Pod": ObjectKind(pod=("spec",)),
+        "CronJob": ObjectKind(pod=("spec", "jobTemplate", *TEMPLATE)),
+        **_all("DaemonSet Job", ObjectKind(pod=TEMPLATE)),
+        **_all(
+            "ReplicaSet ReplicationController StatefulSet", ObjectKind(pod=TEMPLATE, always_on=True)
+        ),
+        "Deployment": ObjectKind(
             pod=TEMPLATE,
             always_on=True,
             rollout=Strategy(
@@ -64,42 +69,42 @@ KINDS: dict[str, dict[str, Kind]] = {
         ),
         **_all("ControllerRevision Kustomization LimitRange Node ResourceQuota Secret", NO_PODS),
     },
-    "actions.github.com": {"AutoscalingRunnerSet": Kind(always_on=True, runners=True, idle=0)},
+    "actions.github.com": {"AutoscalingRunnerSet": RUNNER_SET},
     "actions.summerwind.dev": _all(
-        "RunnerDeployment RunnerSet", Kind(always_on=True, runners=True)
+        "RunnerDeployment RunnerSet", ObjectKind(always_on=True, runners=True)
     ),
     "argoproj.io": {
         **_all(
             "Workflow CronWorkflow WorkflowTemplate ClusterWorkflowTemplate",
-            Kind(reader="argo", timeouts=("activeDeadlineSeconds", "timeout")),
+            ObjectKind(reader="argo", timeouts=("activeDeadlineSeconds", "timeout")),
         ),
-        "Rollout": Kind(
+        "Rollout": ObjectKind(
             borrows="workloadRef",
             always_on=True,
             rollout=Strategy(f"set spec.strategy: {{canary: {STOP_FIRST}}}", "", "strategy.canary"),
         ),
     },
-    "batch.volcano.sh": {"Job": Kind(gang="all")},
+    "batch.volcano.sh": {"Job": ObjectKind(gang="all")},
     "helm.sh": {"Chart": NO_PODS},  # Pulumi's. What it renders are resources of their own.
-    "jobset.x-k8s.io": {"JobSet": Kind(gang="all")},
+    "jobset.x-k8s.io": {"JobSet": ObjectKind(gang="all")},
     "kubeflow.org": {
-        "Notebook": Kind(always_on=True),
+        "Notebook": ObjectKind(always_on=True),
         "Profile": NO_PODS,
-        **_all("JAXJob MPIJob MXJob PaddleJob PyTorchJob TFJob XGBoostJob", Kind(gang="all")),
+        **_all("JAXJob MPIJob MXJob PaddleJob PyTorchJob TFJob XGBoostJob", ObjectKind(gang="all")),
     },
-    "kubernetes.dask.org": {"DaskCluster": Kind(always_on=True)},
-    "kueue.x-k8s.io": {"Workload": Kind(gang="all"), "*": NO_PODS},
-    "leaderworkerset.x-k8s.io": {"LeaderWorkerSet": Kind(always_on=True, gang="one")},
+    "kubernetes.dask.org": {"DaskCluster": ObjectKind(always_on=True)},
+    "kueue.x-k8s.io": {"Workload": ObjectKind(gang="all"), "*": NO_PODS},
+    "leaderworkerset.x-k8s.io": {"LeaderWorkerSet": ObjectKind(always_on=True, gang="one")},
     "monitoring.coreos.com": _all(
         "Alertmanager Prometheus PrometheusAgent ThanosRuler",
-        Kind(parts=(("spec",),), always_on=True),
+        ObjectKind(parts=(("spec",),), always_on=True),
     ),
     "nvidia.com": {"NVIDIADriver": NO_PODS},  # A node's reserve stands for NVIDIA's pods.
-    "postgresql.cnpg.io": {"Cluster": Kind(parts=(("spec",),), always_on=True)},
+    "postgresql.cnpg.io": {"Cluster": ObjectKind(parts=(("spec",),), always_on=True)},
     "ray.io": {
-        "RayCluster": Kind(always_on=True, gang="minimum"),
-        "RayJob": Kind(gang="all", borrows="clusterSelector"),
-        "RayService": Kind(
+        "RayCluster": ObjectKind(always_on=True, gang="minimum"),
+        "RayJob": ObjectKind(gang="all", borrows="clusterSelector"),
+        "RayService": ObjectKind(
             always_on=True,
             gang="minimum",
             rollout=Strategy(
@@ -108,8 +113,9 @@ KINDS: dict[str, dict[str, Kind]] = {
             ),
         ),
     },
+    "serving.knative.dev": {"Service": ObjectKind(always_on=True, idle=0)},
     "serving.kserve.io": {
-        "InferenceService": Kind(
+        "InferenceService": ObjectKind(
             parts=(("spec", "predictor"), ("spec", "transformer"), ("spec", "explainer")),
             always_on=True,
             rollout=Strategy(
@@ -119,28 +125,33 @@ KINDS: dict[str, dict[str, Kind]] = {
                 "deploymentStrategy.rollingUpdate",
             ),
         ),
-        "LLMInferenceService": Kind(always_on=True, bases="baseRefs"),
-        "LLMInferenceServiceConfig": Kind(default_for="an LLMInferenceService"),
-        **_all("ServingRuntime ClusterServingRuntime", Kind(default_for="an InferenceService")),
+        "LLMInferenceService": ObjectKind(always_on=True, bases="baseRefs"),
+        "LLMInferenceServiceConfig": ObjectKind(default_for="an LLMInferenceService"),
+        **_all(
+            "ServingRuntime ClusterServingRuntime", ObjectKind(default_for="an InferenceService")
+        ),
         **_all("ClusterStorageContainer TrainedModel", NO_PODS),
     },
     "sparkoperator.k8s.io": _all(
-        "SparkApplication ScheduledSparkApplication", Kind(reader="spark", gang="one")
+        "SparkApplication ScheduledSparkApplication", ObjectKind(reader="spark", gang="one")
     ),
     "tekton.dev": {
         **_all(
             "Task ClusterTask TaskRun Pipeline PipelineRun",
-            Kind(reader="tekton", timeouts=("timeout", "timeouts.pipeline", "timeouts.tasks")),
+            ObjectKind(
+                reader="tekton", timeouts=("timeout", "timeouts.pipeline", "timeouts.tasks")
+            ),
         ),
         "StepAction": NO_PODS,
     },
     "trainer.kubeflow.org": {
-        "TrainJob": Kind(gang="all"),
+        "TrainJob": ObjectKind(gang="all"),
         **_all(
-            "TrainingRuntime ClusterTrainingRuntime", Kind(gang="all", default_for="a TrainJob")
+            "TrainingRuntime ClusterTrainingRuntime",
+            ObjectKind(gang="all", default_for="a TrainJob"),
         ),
     },
-    "workload.codeflare.dev": {"AppWrapper": Kind(gang="all")},
+    "workload.codeflare.dev": {"AppWrapper": ObjectKind(gang="all")},
     **{
         group: {"*": NO_PODS}
         for group in (
@@ -169,9 +180,11 @@ def api_group(manifest: dict[str, Any]) -> str:
     return "" if group in BUILT_IN_GROUPS else group
 
 
-def kind_of(manifest: dict[str, Any]) -> Kind:
+def kind_of(manifest: dict[str, Any]) -> ObjectKind:
     group = api_group(manifest)
     own, above = KINDS.get(group, {}), KINDS.get(group.partition(".")[2], {})
     name = text(manifest.get("kind"))
+    if not name and "githubConfigUrl" in manifest:  # The values of its chart are its spec.
+        return RUNNER_SET
     known = own.get(name) or own.get("*") or above.get("*")
     return known or (NO_PODS if name.endswith(NO_PODS_ENDINGS) else OTHER)

@@ -91,9 +91,11 @@ class Fields:
         self._read(spec, SCHEDULING_FIELDS, ())
 
     def _read(self, value: Any, shape: Any, path: Path) -> None:
-        if value is None or is_unknown(value):
+        if isinstance(value, str) and not isinstance(shape, dict | list):
+            self.refused += _text(value, shape, path)
+        elif value is None or is_unknown(value):
             return
-        if not isinstance(shape, dict | list):
+        elif not isinstance(shape, dict | list):
             self.refused += _scalar(value, shape, path)
         elif not isinstance(value, type(shape)):
             wanted = "a list" if isinstance(shape, list) else "a mapping"
@@ -107,20 +109,21 @@ class Fields:
             self._read_mapping(value, shape, path)
 
     def _read_mapping(self, mapping: dict[str, Any], shape: Any, path: Path) -> None:
-        before = len(self.refused)
+        before, known = len(self.refused), tuple(shape)
         for key, value in mapping.items():
-            if "*" in shape:
-                self.refused += _scalar(key or " ", LABEL_KEY, path) if not is_unknown(key) else ()
-                self._read(value, shape["*"], (*path, key))
-            elif key in shape:
+            if key in shape and key != "*":
                 self._read(value, shape[key], (*path, key))
-            elif value and not is_unknown(key):
-                self.dropped += _unknown_key(key, tuple(shape), path)
-        if len(self.refused) > before or any(map(is_unknown, mapping.values())):
+            elif "*" in shape:
+                self._read(key or " ", LABEL_KEY, path)
+                self._read(value, shape["*"], (*path, key))
+            elif value:
+                self.dropped += _unknown_key(key, known, path)
+        if len(self.refused) > before or "*" in shape or "resources" in shape:
             return
         if shape is _RESOURCES:
-            self.refused += self._resources(mapping, path)
-        else:
+            is_known = not any(map(is_unknown, mapping.values()))
+            self.refused += self._resources(mapping, path) if is_known else ()
+        elif not any(map(is_unknown, mapping.values())):
             self.refused += _contradictions(mapping, shape, path)
 
     def _resources(self, resources: dict[str, Any], path: Path) -> Iterator[Problem]:
@@ -171,6 +174,12 @@ def refusal(problem: Problem, *, certain: bool) -> Reason:
 
 def _is_fraction(amount: Decimal | None) -> bool:
     return amount is not None and amount != amount.to_integral_value()
+
+
+@lru_cache(4096)
+def _text(value: str, shape: Any, path: Path) -> tuple[Problem, ...]:
+    """Most workloads repeat the same few values."""
+    return () if is_unknown(value) else tuple(_scalar(value, shape, path))
 
 
 def _scalar(value: Any, shape: Any, path: Path) -> Iterator[Problem]:
@@ -248,20 +257,20 @@ def _contradictions(mapping: dict[str, Any], shape: Any, path: Path) -> Iterator
             yield f"has no {key} in {dotted(path)}", f"give {dotted((*path, key))} a value"
 
 
-def _unknown_key(key: str, known: tuple[Any, ...], path: Path) -> Iterator[Problem]:
-    where = f" in {dotted(path)}" if path else ""
-    if "resources" in known and path and key in POD_LEVEL:
-        yield f"has {key}{where}, where it has no effect", "move it beside `containers`"
-    elif "resources" in known and key in _RESOURCES:
-        yield f"has {key}{where}, where it has no effect", "move it under a container's `resources`"
-    elif (meant := _meant(key, known)) or ... not in known:
-        yield (
-            f"has the key {key}{where}, which Kubernetes does not know",
-            f"write {meant}" if meant else f"move it under {' or '.join(known[:2])}, or remove it",
-        )
-
-
 @lru_cache(1024)
+def _unknown_key(key: str, known: tuple[Any, ...], path: Path) -> tuple[Problem, ...]:
+    where = f" in {dotted(path)}" if path else ""
+    what = f"has {key}{where}, where it has no effect"
+    if "resources" in known and path and key in POD_LEVEL:
+        return ((what, "move it beside `containers`"),)
+    if "resources" in known and key in _RESOURCES:
+        return ((what, "move it under a container's `resources`"),)
+    if is_unknown(key) or not ((meant := _meant(key, known)) or ... not in known):
+        return ()
+    fix = f"write {meant}" if meant else f"move it under {' or '.join(known[:2])}, or remove it"
+    return ((f"has the key {key}{where}, which Kubernetes does not know", fix),)
+
+
 def _meant(word: str, choices: tuple[Any, ...]) -> str:
     by_lower_case = {each.lower(): each for each in choices if each is not ...}
     close = get_close_matches(word[:60].lower(), by_lower_case, n=1, cutoff=0.88)

@@ -8,6 +8,7 @@ from typing import Any
 from capacity.manifests.drivers import drivers_of
 from capacity.manifests.kinds import KINDS, OTHER, api_group, kind_of
 from capacity.manifests.objects import Manifest
+from capacity.manifests.patches import embedded
 from capacity.manifests.shapes import INHERITED, MAX_DEPTH, PATCHES, SCHEDULING
 from capacity.manifests.template import PodTemplate
 from capacity.placement import Reason
@@ -28,6 +29,8 @@ GPU_ANNOTATION = re.compile(r"(.*/)?v?gpu-?(fraction|memory|mem|cores?|count|num
 RENDER = "check the rendered chart: `helm template CHART -f VALUES | poolctl check -f -`"
 GIVE_PODS = "check the pods that it makes: `kubectl get pods -n {} -o yaml | poolctl check -f -`"
 MAX_NAMED = 3
+# Under these, a word such as `gpu` is a name of the user's own, or a ration.
+SKIPPED = {"annotations", "data", "env", "hard", "labels", "matchLabels", "metadata", "selector"}
 
 
 def _unread(what: str, fix: str, *others: str) -> Reason:
@@ -102,19 +105,15 @@ def _is_values(manifest: Manifest) -> bool:
 
 def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
     """Where the object, outside its templates, shows that it runs pods or where they go."""
-    read = {template.path for template in templates}
-    # An implied pod takes these settings from every level above it.
-    read |= {
-        (*template.path[:depth], key)
-        for template in templates
-        if template.implied
-        for depth in range(len(template.path))
-        for key in INHERITED
-    }
+    read = {template.path for template in templates if not template.implied}
+    for path in (template.path for template in templates if template.implied):
+        read |= {(*path, "resources", "requests"), (*path, "resources", "limits")}
+        read |= {(*path[:depth], key) for depth in range(len(path) + 1) for key in INHERITED}
     # A release can install anything, so only a size or a place says that it matters here.
     is_own = not templates and manifest.kind not in RELEASES
     # Beside its templates, a known kind only shares out the GPUs that they ask for.
     counts_gpus = not templates or kind_of(manifest.object) is OTHER
+    counts_sizes = not templates or (counts_gpus and not _is_values(manifest))
     # Most of a program's own releases are add-ons, for which only a GPU or a pool is worth a word.
     is_add_on = bool(manifest.urn) and _is_values(manifest)
     gpus, others = [], []
@@ -128,7 +127,7 @@ def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
             elif is_add_on:
                 others += [dotted((*path, key))] if POOL_LABEL in entries(value) else []
             elif (
-                (is_amount and not templates and SIZE_KEY.fullmatch(key))
+                (is_amount and counts_sizes and SIZE_KEY.fullmatch(key))
                 or _is_placement(manifest, key, value)
                 or (is_own and _is_container(manifest, holder, key))
             ):
@@ -144,7 +143,9 @@ def _mappings(value: Any, path: Path, read: set[Path]) -> Iterator[tuple[Path, d
     inside = enumerate(value) if isinstance(value, list) else entries(value).items()
     for key, item in inside:
         # A key with a colon is a Pulumi stack's.
-        is_skipped = key in ("metadata", "status", *PATCHES) or ":" in str(key)
+        is_skipped = key in SKIPPED or key in ("status", *PATCHES) or ":" in str(key)
+        if key in ("values", "valuesContent") and isinstance(item, str):
+            item = embedded(item)
         if isinstance(item, dict | list) and not is_skipped:
             yield from _mappings(item, (*path, key), read)
 
@@ -167,7 +168,9 @@ def _is_container(manifest: Manifest, holder: dict[str, Any], key: str) -> bool:
         return key == "replicaCount" or (key == "image" and "repository" in entries(holder[key]))
     # A machine's image, or a repository to watch, has no tag and no command.
     is_run = not holder.keys().isdisjoint(("replicas", "command", "args", "env", "resources"))
-    return key in ("containers", "predictor") or (
+    if key == "minReplicas":
+        return not any(name.endswith("Ref") for name in holder)  # An autoscaler names its target.
+    return key in ("containers", "inference", "predictor") or (
         key == "image" and (is_run or ":" in text(holder[key]))
     )
 

@@ -11,6 +11,7 @@ from capacity.pods import REQUIRED, Pod, Term
 from capacity.values import dig, entries, first, items, text
 
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+ZONE = "topology.kubernetes.io/zone"
 BLOCK_DRIVER = "csi.scaleway.com"
 BLOCK_CLASSES = ("scw-bssd", "sbs-")  # how the names of Kapsule's own classes start
 
@@ -52,13 +53,18 @@ class Volumes:
 
     def _volume(self, name: str, spec: Any, namespace: str) -> Volume:
         volume_name = text(dig(spec, "volumeName")) or self._reserved.get((namespace, name), "")
-        volume = dig(self._objects.get("PersistentVolume", volume_name), "spec")
+        given = self._objects.get("PersistentVolume", volume_name)
+        volume = given.get("spec")
         class_name = first(dig(spec, "storageClassName"), self._default)
         storage_class = {} if volume_name else self._objects.get("StorageClass", text(class_name))
         terms = dig(volume, "nodeAffinity", "required", "nodeSelectorTerms") or [
             {"matchExpressions": list(_expressions(dig(term, "matchLabelExpressions")))}
             for term in items(storage_class.get("allowedTopologies"))
         ]
+        if not terms and (zones := text(dig(given, "metadata", "labels", ZONE))):
+            terms = [
+                {"matchExpressions": [{"key": ZONE, "operator": "In", "values": zones.split("__")}]}
+            ]
         required = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
         driver = first(dig(volume, "csi", "driver"), storage_class.get("provisioner"))
         # With no class the default one serves, which is block storage unless someone changed it.

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from capacity.manifests.admission import QUEUE_LABEL, WHITELIST
+from capacity.manifests.volumes import ZONE
 from tests.capacity.manifests.reading import pods, reasons, says, thing
 
 KUEUE = "kueue.x-k8s.io/v1beta1"
@@ -100,9 +101,10 @@ def test_a_volume_brings_its_zone():
     topologies = [{"matchLabelExpressions": [{"key": "zone", "values": ["a"]}]}]
     for objects in (
         claimed("volumeName: work", volume),
+        claimed("volumeName: work", thing("v1/PersistentVolume", metadata={"labels": {ZONE: "a"}})),
         claimed("storageClassName: work", thing("v1/StorageClass", allowedTopologies=topologies)),
     ):
-        assert str(pods(*objects)[0].volumes[0].affinity[0][0]) == "zone=a"
+        assert str(pods(*objects)[0].volumes[0].affinity[0][0]).endswith("zone=a")
 
 
 def cluster_queue(name="all", borrows=None, fields=None, **quotas):

@@ -22,6 +22,22 @@ def numbers(*objects):
             "{minRunners: 2, maxRunners: 9, template: POD}",
             [(1, 2, 9, True)],
         ),
+        (
+            "actions.github.com/v1/AutoscalingRunnerSet",
+            "{minRunners: 2, listenerTemplate: POD, template: POD}",
+            [(1, 1, 1, True), (1, 2, 2, True)],
+        ),
+        ("serving.knative.dev/v1/Service", "template: POD", [(0, 0, 1, True)]),
+        (
+            "ray.io/v1/RayCluster",
+            "workerGroupSpecs: [{groupName: w, maxReplicas: 4, template: POD}]",
+            [(0, 0, 4, True)],
+        ),
+        (
+            "ray.io/v1/RayJob",
+            "rayClusterSpec: {workerGroupSpecs: [{groupName: w, replicas: 1, minReplicas: 3, template: POD}]}",
+            [(3, 3, 3, False)],
+        ),
         ("ray.io/v1/RayCluster", RAY, [(1, 1, 1, True), (1, 3, 3, True)]),
         ("ray.io/v1/RayJob", f"rayClusterSpec: {RAY}", [(1, 1, 1, False), (3, 3, 3, False)]),
         ("batch.volcano.sh/v1alpha1/Job", VOLCANO, [(1, 1, 1, False), (3, 6, 6, False)]),
@@ -74,6 +90,11 @@ def test_least_steady_most_and_whether_it_ends(kind, spec, found):
 def test_an_autoscaler_replaces_the_replicas(scaler, found):
     [(_, *bounds, _)] = numbers(thing("apps/v1/Deployment", "{replicas: 3, template: POD}"), scaler)
     assert tuple(bounds) == found
+
+
+def test_the_values_of_a_runner_set_are_read_as_one():
+    [pod] = pods({"githubConfigUrl": "a", "maxRunners": 9, "template": {"spec": {"containers": [{"name": "a"}]}}})
+    assert (pod.demand.steady, pod.demand.most, pod.demand.runners) == (0, 9, True)
 
 
 def test_a_pod_group_makes_a_gang_of_a_job():
