@@ -1,12 +1,10 @@
 """`poolctl metrics`: print Prometheus metrics once, or serve them."""
 
-import json
 import math
 import re
 import signal
 import sys
 from importlib.resources import files
-from string import Template
 from typing import Annotated
 
 import typer
@@ -19,9 +17,9 @@ from poolctl.commands.why import Kubeconfig
 from poolctl.markup import note
 from poolctl.metrics.exporter import Exporter
 from poolctl.target import ClusterName, Target
+from poolctl.templates import filled
 from pools.spec import StackSpec
 
-FILES = files("poolctl.metrics")
 LOOPBACK = "127.0.0.1"
 
 
@@ -52,7 +50,7 @@ def command(
     if budget is not None and not 0 <= budget < math.inf:
         raise UserError(f"--budget {budget:g} must be an amount of euros, such as 2000.")
     if alerts:
-        print((FILES / "alerts.yaml").read_text(encoding="utf-8"), end="")
+        print((files("poolctl") / "metrics/alerts.yaml").read_text(encoding="utf-8"), end="")
         return
     address = None if listen is None else _address(listen)
     target = Target.of(stack, config, cluster)
@@ -66,9 +64,9 @@ def command(
     if address:
         _serve(registry, *address)
         exporter.keep_reading()
-    failure = exporter.reading.failure()
+    pools_failure, failure = (part.exception() for part in exporter.reading)
     print(generate_latest(registry).decode(), end="")
-    if isinstance(failure, Unavailable) and not exporter.reading.pools.exception():
+    if isinstance(failure, Unavailable) and not pools_failure:
         note(f"warning: Pods were not read. {failure}")
     elif failure:
         raise failure
@@ -106,11 +104,10 @@ def _manifest(image: str, stack: StackSpec | None, budget: float | None) -> str:
     pools = stack.enabled_pools
     name = min(pools, key=lambda name: (not pools[name].min_nodes, not pools[name].is_platform))
     arguments = [f"--cluster={stack.cluster.import_id or stack.cluster.name}"]
-    values = {
-        "image": image,
-        "arguments": arguments + ([] if budget is None else [f"--budget={budget}"]),
-        "selector": scheduling.node_selector(name),
-        "tolerations": scheduling.tolerations(pools[name].node_taints),
-    }
-    template = Template((FILES / "manifest.yaml").read_text(encoding="utf-8"))
-    return template.substitute({key: json.dumps(value) for key, value in values.items()})
+    return filled(
+        "metrics/manifest.yaml",
+        image=image,
+        arguments=arguments + ([] if budget is None else [f"--budget={budget}"]),
+        selector=scheduling.node_selector(name),
+        tolerations=scheduling.tolerations(pools[name].node_taints),
+    )

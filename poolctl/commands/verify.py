@@ -4,32 +4,35 @@ import math
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from contextlib import ExitStack
+from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.text import Text
 
 from capacity.durations import parse_seconds
 from capacity.errors import Unavailable, UserError
-from policies.findings import Finding
+from capacity.text import printable
 from poolctl import options
 from poolctl.commands.why import Kubeconfig
 from poolctl.markup import Screen, note, print_json
 from poolctl.sandbox.autoscaler import AUTOSCALER_VARIABLE
 from poolctl.sandbox.folder import FOLDER_VARIABLE
 from poolctl.target import ClusterName, Target
+from poolctl.verify import report
 from poolctl.verify.probes import LABEL, Launcher
-from poolctl.verify.report import Outcome, progress, show_plan
-from poolctl.verify.trials import MARGIN_SECONDS, Trial, follow, plan
+from poolctl.verify.trials import FAILED, SKIPPED, Trial, advance, plan
 from poolctl.why.kube import Access
 from poolctl.why.report import read_states, read_view
 from poolctl.why.view import View
+from pools.components.in_cluster.warm import IMAGE
 
-IMAGE = "registry.k8s.io/pause:3.10"
-MOST_SECONDS = 24 * 3600
-# CI cancels a job with SIGTERM, and a terminal that closes sends SIGHUP.
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-INTERRUPTED = 128 + signal.SIGINT
+POLL_SECONDS = 3
+MARGIN_SECONDS = 15  # by which a Job outlives the timeout, so that the last look finds its pod
+EXIT_CODES = {"interrupted": 130, "unavailable": 2}
 
 
 def command(
@@ -54,104 +57,76 @@ def command(
 ) -> None:
     """Start a pod on each pool, and compare its node with what was assumed. This costs money."""
     seconds = math.ceil(parse_seconds(timeout) or 0)
-    if not 0 < seconds <= MOST_SECONDS:
+    if not 0 < seconds <= 24 * 3600:
         raise UserError(f"--timeout {timeout} must be a duration such as 90s or 15m, up to 24h.")
-    if not namespace.strip() or not image.strip():
-        raise UserError("--namespace or --image is empty. Give a name, or leave the option out.")
+    if not namespace.strip():
+        raise UserError("--namespace is empty. Give a name, or leave the option out.")
     target, node_names = Target.of(stack, config, cluster), set[str]()
 
     def look() -> View:
-        account = options.open_account(None, target.file)
-        live = target.find(account)
-        states = read_states(account, live)
-        view = read_view(account, live, states, target.stack, kubeconfig)
-        node_names.update(node.name for state in states for node in state.nodes)
-        node_names.update(machine.name for machine in view.machines)
+        live = target.find(account := options.open_account(None, target.file))
+        view = read_view(account, live, read_states(account, live), target.stack, kubeconfig)
+        node_names.update((x.name for x in account.nodes(live)), (x.name for x in view.machines))
         return view
 
-    view = look()
-    trials = plan(view, pools or [], namespace, image)
-    is_simulated = FOLDER_VARIABLE in os.environ
-    if is_simulated and AUTOSCALER_VARIABLE not in os.environ:
-        _skip_empty_pools(trials)
-    show_plan(trials, view.cluster, seconds + MARGIN_SECONDS)
+    view, is_simulated = look(), FOLDER_VARIABLE in os.environ
+    trials = plan(view, pools or [], namespace, image=image, seconds=seconds + MARGIN_SECONDS)
+    for trial in trials if is_simulated and AUTOSCALER_VARIABLE not in os.environ else ():
+        if trial.is_open and trial.wakes:
+            fix = f"run `poolctl sandbox scale {trial.name} 1` first, or use --autoscaler"
+            trial.fail(SKIPPED, "sandbox", "This sandbox runs no autoscaler to wake it.", fix)
+    report.show_plan(trials, view.cluster, seconds + MARGIN_SECONDS)
     if not yes and not sys.stdin.isatty():
         raise UserError("There is no terminal to ask on, so nothing was started. Add --yes.")
-    tried, code = [trial for trial in trials if trial.is_open], 0
-    if tried:
+    if tried := [trial for trial in trials if trial.is_open]:
         launcher = Launcher(Access.to(view.cluster, view.account, kubeconfig))
-        for probe in filter(None, (trial.probe for trial in tried)):
-            launcher.rehearse(probe)
-        if not yes and not _agrees():
-            note("Nothing was started.")
-            raise typer.Exit(1)
-        code = _run(tried, launcher, look, view.priority_cutoff, seconds)
-    woken = [trial.name for trial in tried if trial.wakes]
-    outcome = Outcome(trials, view.cluster, woken, is_simulated)
+        launcher.launch([trial.probe for trial in tried if trial.probe], dry_run=True)
+        if not yes:
+            print("Start the pods? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                note("Nothing was started.")
+                raise typer.Exit(1)
+        _run(tried, launcher, look, seconds)
+    notes = list(report.notes([x.name for x in tried if x.wakes], view.cluster, is_simulated))
     if format == "json":
-        print_json(outcome.document(node_names))
+        facts = {"kubernetes": view.cluster.version, "simulated": is_simulated, "notes": notes}
+        print_json(report.document(trials, node_names, **facts))
     else:
-        note("")
-        outcome.show(Screen())
-    levels = {trial.failure.level for trial in trials if trial.failure}
-    raise typer.Exit(code or (2 if "unchecked" in levels else 1 if levels else 0))
+        report.show(trials, screen := Screen())
+        screen.paragraph(" ".join(notes))
+    raise typer.Exit(max(EXIT_CODES.get(x.failure.rule, 1) if x.failure else 0 for x in trials))
 
 
 def _run(
-    trials: Sequence[Trial],
-    launcher: Launcher,
-    look: Callable[[], View],
-    priority: int,
-    seconds: int,
-) -> int:
-    """Leaves nothing behind. Gives the exit code of an interruption, or 0."""
-    probes = [trial.probe for trial in trials if trial.probe]
-    before = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    trials: Sequence[Trial], launcher: Launcher, look: Callable[[], View], seconds: int
+) -> None:
+    """A signal is only noted, so that it cuts no write short, and nothing is left behind."""
+    signals, deadline = list[int](), time.monotonic() + seconds
+    with ExitStack() as exits:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            before = signal.signal(number, lambda received, _: signals.append(received))
+            exits.callback(signal.signal, number, before)
+        status = exits.enter_context(Console(stderr=True).status("Creating the pods"))
+        exits.callback(_remove, trials, launcher)
+        launcher.launch([trial.probe for trial in trials if trial.probe])
+        while not signals and (waiting := [trial for trial in trials if trial.is_open]):
+            is_late = time.monotonic() >= deadline
+            try:
+                advance(waiting, look(), is_late)
+            except Unavailable as error:  # A short outage does not end what is paid for.
+                for trial in waiting if is_late else ():
+                    trial.fail("could not be seen", "unavailable", str(error), "run this again")
+            _remove([trial for trial in waiting if not trial.is_open], launcher)
+            lines = [printable(f"{trial.name}: {trial.progress}") for trial in trials]
+            status.update(Text("\n".join(["Ctrl-C removes the pods.", *lines])))
+            time.sleep(POLL_SECONDS if not signals and any(x.is_open for x in trials) else 0)
+    for trial in (trial for trial in trials if trial.is_open):
+        trial.fail(FAILED, "interrupted", "The run was stopped.", "run this again")
+
+
+def _remove(trials: Sequence[Trial], launcher: Launcher) -> None:
     try:
-        _on_stop(_interrupt_once)
-        with progress(trials) as show:
-            launcher.launch(probes, priority, seconds + MARGIN_SECONDS)
-            follow(trials, launcher, look, seconds, show)
-    except KeyboardInterrupt:
-        cause = Finding("queued", "The run was stopped.", rule="interrupted", fixes="run it again")
-        for trial in trials:
-            if trial.is_open:
-                trial.fail("started no pod", cause)
-        return INTERRUPTED
-    finally:
-        _on_stop(signal.SIG_IGN)
-        try:
-            launcher.remove_all()
-        except Unavailable as error:
-            note(f"warning: The pods may be left until their deadline. {error}")
-            note(f"To remove them now: kubectl delete jobs,priorityclasses -A -l {LABEL}")
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    return 0
-
-
-def _on_stop(handler: Any) -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, handler)
-
-
-def _interrupt_once(*_: object) -> None:
-    """A second signal must not cut the removal short."""
-    _on_stop(signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
-def _agrees() -> bool:
-    print("Start the pods? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
-def _skip_empty_pools(trials: Sequence[Trial]) -> None:
-    for trial in trials:
-        if trial.is_open and trial.wakes:
-            fixes = [
-                f"play the wake-up first, with `poolctl sandbox scale {trial.name} 1`",
-                "give `poolctl sandbox` the option --autoscaler",
-            ]
-            summary = "This sandbox runs no autoscaler to wake it."
-            trial.fail("was not tried", Finding("stuck", summary, rule="sandbox", fixes=fixes))
+        launcher.remove([trial.probe for trial in trials if trial.probe])
+    except UserError as error:
+        note(f"warning: A pod may be left until its deadline. {error}")
+        note(f"To remove it now: kubectl delete jobs,priorityclasses -A -l {LABEL}")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from capacity.account import Account
 from capacity.availability import Supply, troubles
@@ -36,37 +36,31 @@ HELP = {
 }
 ALWAYS_COUNTED = ("ready", "creating", "creation_error")  # so that a query finds 0, and no gap
 
-
-class Sample(NamedTuple):
-    name: str
-    labels: dict[str, str]
-    value: float | Decimal
+Sample = tuple[str, dict[str, str], float | Decimal]  # a name, labels and a value
 
 
 def pool_samples(
     cluster: LiveCluster, states: Sequence[PoolState], account: Account, stack: StackSpec | None
 ) -> Iterator[Sample]:
     for state in states:
-        pool, supply = (
-            {"pool": state.pool.name},
-            Supply(account, state.pool.node_type, state.pool.zone),
-        )
+        pool = {"pool": state.pool.name}
+        supply = Supply(account, state.pool.node_type, state.pool.zone)
         obstacles = obstacles_of(cluster, state, account, stack)
-        yield Sample("kapsule_pool_usable", pool, not obstacles)
+        yield "kapsule_pool_usable", pool, not obstacles
         for kind in dict.fromkeys(each.kind for each in obstacles):
-            yield Sample("kapsule_pool_obstacle", pool | {"reason": kind}, 1)
+            yield "kapsule_pool_obstacle", pool | {"reason": kind}, 1
         is_stuck = any(each.kind == "jammed" for each in troubles(state))
-        yield Sample("kapsule_pool_stuck", pool, is_stuck)
+        yield "kapsule_pool_stuck", pool, is_stuck
         nodes = Counter(node.status for node in state.nodes)
         for status in dict.fromkeys([*ALWAYS_COUNTED, *nodes]):
-            yield Sample("kapsule_pool_nodes", pool | {"state": status}, nodes[status])
-        yield Sample("kapsule_pool_spare_nodes", pool, max(state.running - state.pool.min_nodes, 0))
+            yield "kapsule_pool_nodes", pool | {"state": status}, nodes[status]
+        yield "kapsule_pool_spare_nodes", pool, max(state.running - state.pool.min_nodes, 0)
         if supply.quota_left is not None:
-            yield Sample("kapsule_pool_quota_left", pool, supply.quota_left)
+            yield "kapsule_pool_quota_left", pool, supply.quota_left
         for word in get_args(StockWord):
-            yield Sample("kapsule_pool_stock", pool | {"state": word}, word == supply.stock)
+            yield "kapsule_pool_stock", pool | {"state": word}, word == supply.stock
         if (type := supply.instance_type) and type.hourly_price:
-            yield Sample("kapsule_pool_cost_euros_per_hour", pool, hourly(type) * state.running)
+            yield "kapsule_pool_cost_euros_per_hour", pool, hourly(type) * state.running
 
 
 def pod_samples(view: View) -> Iterator[Sample]:
@@ -76,7 +70,7 @@ def pod_samples(view: View) -> Iterator[Sample]:
     )
     for values, count in waiting.items():
         labels = dict(zip(("namespace", "pool", "reason", "level"), values, strict=True))
-        yield Sample("kapsule_pods_waiting", labels, count)
+        yield "kapsule_pods_waiting", labels, count
     for pool in view.pools:
         name, shares = {"pool": pool.name}, defaultdict[str, Decimal](Decimal)
         for node in pool.state.alive:
@@ -88,14 +82,14 @@ def pod_samples(view: View) -> Iterator[Sample]:
                 gpu = str(view.account.has_gpus(pool.pool.type, pool.pool.zone)).lower()
                 age = max(pool.state.age(node).total_seconds(), 0)
                 labels = name | {"node": node.name, "gpu": gpu}
-                yield Sample("kapsule_idle_node_age_seconds", labels, age)
+                yield "kapsule_idle_node_age_seconds", labels, age
         if pool.type and pool.type.hourly_price:
             price = hourly(pool.type)
             for namespace, share in shares.items():
                 labels = name | {"namespace": namespace}
-                yield Sample("kapsule_namespace_cost_euros_per_hour", labels, price * share)
+                yield "kapsule_namespace_cost_euros_per_hour", labels, price * share
             unused = max(pool.state.running - sum(shares.values()), 0)
-            yield Sample("kapsule_pool_unused_cost_euros_per_hour", name, price * unused)
+            yield "kapsule_pool_unused_cost_euros_per_hour", name, price * unused
 
 
 def _shares(machine: Machine) -> list[tuple[str, Decimal]]:
@@ -107,9 +101,7 @@ def _shares(machine: Machine) -> list[tuple[str, Decimal]]:
     gpus = offered.get(GPU) or machine.empty.dra_gpus
     for pod in machine.pods:
         requests = dict(pod.needs.requests)
-        parts = [
-            requests.get(key, 0) / has for key in ("cpu", "memory") if (has := offered.get(key))
-        ]
+        parts = [requests.get(x, 0) / has for x in ("cpu", "memory") if (has := offered.get(x))]
         share = Decimal(pod.needs.gpus) / gpus if gpus else max(parts, default=Decimal())
         shares.append((pod.namespace, share))
     total = max(sum(share for _, share in shares), 1)

@@ -1,30 +1,23 @@
-"""What `verify` is about to do, how far it is, and what came of it."""
+"""What `verify` can cost, and what came of it."""
 
 import json
 import math
 import re
-import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from decimal import ROUND_CEILING, Decimal
-from importlib.metadata import version
+from collections.abc import Collection, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
-from rich.console import Console
-from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
-
-from capacity.pricing import euros
+from capacity.durations import parse_seconds
+from capacity.pricing import HOURS_A_MONTH, disks_monthly, euros, ips_monthly, monthly
 from capacity.scaleway.records import LiveCluster
-from capacity.text import counted, listed, printable
+from capacity.text import counted, listed
+from policies import report
 from policies.findings import Finding
-from policies.report import document
-from poolctl.markup import Screen, Span, note
-from poolctl.verify.comparison import RESOURCES, Comparison, differences, reserve_for, shown
-from poolctl.verify.trials import Trial, linger_seconds
+from poolctl.markup import Screen, Span
+from poolctl.verify.comparison import RESOURCES, shown
+from poolctl.verify.trials import Trial
 
+KEPT = "cluster.autoscaler.disableScaleDown keeps new nodes"
 SANDBOX = (
     "This is the sandbox. It shows that Kubernetes admits each pod and finds it a node. No "
     "container ran, and the times and nodes are simulated, so it shows nothing about Scaleway."
@@ -33,128 +26,93 @@ _ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 def show_plan(trials: Sequence[Trial], cluster: LiveCluster, seconds: int) -> None:
-    linger, screen = linger_seconds(cluster), Screen(stderr=True)
-    rows, total = [], Decimal()
+    """A pool that has room counts too, since a job may take that room first."""
+    linger, rows, total = _linger_minutes(cluster), [], Decimal()
+    hours = 1 if linger is None else math.ceil((seconds / 60 + linger) / 60)
     for trial in trials:
-        cost, step = Decimal(), f"skip: {trial.failure.rule}" if trial.failure else ""
-        if trial.is_open:
-            most = trial.most_cost(seconds + linger if linger is not None else 1)
-            cost = most.quantize(Decimal("0.01"), ROUND_CEILING)
-            step = "wake a node" if trial.wakes else "use a node that is up"
-        rows.append((trial.name, step, f"{cost:,.2f}"))
+        cost, step = Decimal(), "wake a node" if trial.wakes else "use a node that is up"
+        if trial.failure:
+            step = f"skip: {trial.failure.rule}"
+        elif trial.probe and (type := trial.probe.pool.type):
+            pool = trial.probe.pool.pool
+            month = monthly(type, 1) + disks_monthly(pool, 1) + ips_monthly(pool, 1)
+            cost = month / HOURS_A_MONTH * hours if pool.min_nodes < pool.max_nodes else cost
+        rows.append((trial.name, step, euros(cost)))
         total += cost
-    screen.table(("Pool", "Plan", ">At most EUR"), rows)
-    limit = f"at most {euros(total)}, at list prices before tax"
-    if linger is None and total:
-        limit = (
-            f"{euros(total)} an hour with no end, since cluster.autoscaler.disableScaleDown is on"
-        )
-    screen.line((f"On cluster {cluster.name}, this can cost {limit}.", "bold"))
+    (screen := Screen(stderr=True)).table(("Pool", "Plan", ">At most"), rows)
+    limit = f"at most {euros(total)}" if linger is not None else f"{euros(total)} an hour: {KEPT}"
+    screen.line((f"At list prices, this can cost cluster {cluster.name} {limit}.", "bold"))
 
 
-@contextmanager
-def progress(trials: Sequence[Trial]) -> Iterator[Callable[[], None]]:
-    """Gives the function that shows it: in place on a terminal, and elsewhere a line for each change."""
-    told = set()
-
-    def lines() -> list[str]:
-        return [printable(f"{trial.name}: {trial.progress}") for trial in trials]
-
-    def tell_changes() -> None:
-        for line in lines():
-            if line not in told:
-                told.add(line)
-                note(line)
-
-    if not sys.stderr.isatty():
-        yield tell_changes
-        return
-    spinner = Spinner("dots")
-    console = Console(stderr=True)
-    with Live(spinner, console=console, transient=True, redirect_stdout=False):
-        yield lambda: spinner.update(text=Text("\n".join(["Ctrl-C removes the pods.", *lines()])))
+def notes(woken: Sequence[str], cluster: LiveCluster, is_simulated: bool) -> Iterator[str]:
+    if woken and (linger := _linger_minutes(cluster)) is not None:
+        yield f"New nodes of {listed(woken, 10)} go after about {counted(linger, 'minute')} idle."
+    elif woken:
+        yield f"{KEPT}, so those of {listed(woken, 10)} stay until you turn it off."
+    if is_simulated:
+        yield SANDBOX
 
 
-@dataclass(frozen=True)
-class Outcome:
-    trials: Sequence[Trial]
-    cluster: LiveCluster
-    woken: Sequence[str]  # the pools that were asked for a node
-    is_simulated: bool
+def show(trials: Sequence[Trial], screen: Screen) -> None:
+    titles = (">To a node", ">To a pod", ">CPUs for pods", ">Memory", ">Disk", ">GPUs")
+    screen.table(("Pool", "Started", *titles), map(_row, trials))
+    screen.line()
+    for trial in trials:
+        for finding in _findings(trial, trials):
+            screen.finding(finding)
+    started = sum(not trial.failure for trial in trials)
+    screen.line((f"{started} of {counted(len(trials), 'pool')} started a pod.", "bold"))
 
-    @property
-    def comparisons(self) -> list[Comparison]:
-        return [trial.comparison for trial in self.trials if trial.comparison]
 
-    def findings(self, trial: Trial) -> list[Finding]:
-        found = [trial.failure] if trial.failure else []
-        if trial.comparison:
-            found += differences(trial.comparison, reserve_for(self.comparisons))
-        return found
+def document(trials: Sequence[Trial], node_names: Collection[str], **facts: object) -> Any:
+    """It is made to be passed on, so it holds no id. A node's name ends in a part of one."""
+    text = json.dumps({**facts, "pools": [_pool(trial, trials) for trial in trials]}, default=float)
+    for name in sorted(filter(None, node_names), key=len, reverse=True):
+        text = text.replace(name, "(node)")
+    return json.loads(_ID.sub("(id)", text))
 
-    @property
-    def notes(self) -> Iterator[str]:
-        linger, pools = linger_seconds(self.cluster), listed(self.woken, 10)
-        if self.woken and linger is None:
-            yield f"New nodes of {pools} stay, until you turn cluster.autoscaler.disableScaleDown off."
-        elif self.woken and linger is not None:
-            yield (
-                f"New nodes of {pools} go after about {counted(math.ceil(linger / 60), 'minute')} "
-                "of idling. `poolctl why` says what keeps one that stays."
-            )
-        if self.is_simulated:
-            yield SANDBOX
 
-    def show(self, screen: Screen) -> None:
-        titles = (">To a node", ">To a pod", ">CPUs", ">Memory", ">Disk", ">GPUs")
-        screen.table(("Pool", "Started", *titles), map(_row, self.trials))
-        if self.comparisons:
-            screen.line(("Sizes are what a node leaves pods, after its DaemonSets.", "dim"))
-        screen.line()
-        for trial in self.trials:
-            for finding in self.findings(trial):
-                screen.finding(finding)
-        started = sum(trial.seconds is not None for trial in self.trials)
-        screen.line((f"{started} of {counted(len(self.trials), 'pool')} started a pod.", "bold"))
-        for line in self.notes:
-            screen.paragraph(line)
+def _pool(trial: Trial, trials: Sequence[Trial]) -> dict[str, Any]:
+    node = trial.node and {
+        "capacity": trial.node.real.capacity,
+        "allocatable": trial.node.allocatable,
+        "daemonSets": trial.node.daemons,
+        "assumed": trial.node.expected,
+        "labels": sorted(trial.node.real.labels),  # Their values hold ids and addresses.
+        "taints": list(map(str, trial.node.real.taints)),
+    }
+    return {
+        "name": trial.name,
+        "type": trial.probe and trial.probe.pool.pool.type,
+        "started": not trial.failure,
+        "seconds": trial.seconds,
+        "nodeSeconds": trial.node_seconds,
+        "reason": trial.failure and trial.failure.rule,
+        "node": node,
+        "findings": [
+            {"level": x.level, "rule": x.rule, "message": x.message, **report.document(x)}
+            for x in _findings(trial, trials)
+        ],
+    }
 
-    def document(self, node_names: Collection[str]) -> Any:
-        """It is made to be passed on, so it holds no id. A node's name ends in a part of one."""
-        whole = {
-            "poolctl": version("kapsule-pools"),
-            "kubernetes": self.cluster.version,
-            "simulated": self.is_simulated,
-            "pools": list(map(self._pool, self.trials)),
-            "notes": list(self.notes),
-        }
-        text = json.dumps(whole)
-        for name in sorted(filter(None, node_names), key=len, reverse=True):
-            text = text.replace(name, "(node)")
-        return json.loads(_ID.sub("(id)", text))
 
-    def _pool(self, trial: Trial) -> dict[str, Any]:
-        pool = trial.probe and trial.probe.pool.pool
-        return {
-            "name": trial.name,
-            "type": pool and pool.type,
-            "zone": pool and pool.zone,
-            "started": trial.seconds is not None,
-            "seconds": trial.seconds,
-            "nodeSeconds": trial.node_seconds,
-            "reason": trial.failure and trial.failure.rule,
-            "node": trial.comparison and trial.comparison.document(),
-            "findings": [
-                {"level": each.level, "rule": each.rule, "message": each.message, **document(each)}
-                for each in self.findings(trial)
-            ],
-        }
+def _findings(trial: Trial, trials: Sequence[Trial]) -> list[Finding]:
+    differences = trial.node.findings([x.node for x in trials if x.node]) if trial.node else []
+    return [trial.failure, *differences] if trial.failure else differences
 
 
 def _row(trial: Trial) -> list[Span]:
-    node = trial.comparison
-    sizes = [shown(each, node.room(each)) if node else "" for each in RESOURCES]
-    if trial.seconds is None:
+    sizes = [shown(key, trial.node.room[key]) if trial.node else "" for key in RESOURCES]
+    if trial.failure:
         return [trial.name, ("no", "red"), "", "", *sizes]
     to_node = "was up" if trial.node_seconds is None else f"{trial.node_seconds} s"
     return [trial.name, ("yes", "green"), to_node, f"{trial.seconds} s", *sizes]
+
+
+def _linger_minutes(cluster: LiveCluster) -> int | None:
+    """How long the autoscaler keeps a new node that nothing needs. None is for ever."""
+    if not (config := cluster.autoscaler_config):
+        return 20  # Kapsule's ten of delay, and its ten of idling
+    waits = (config.scale_down_delay_after_add, config.scale_down_unneeded_time)
+    minutes = math.ceil(sum(parse_seconds(wait) or 0 for wait in waits) / 60)
+    return None if config.scale_down_disabled else minutes

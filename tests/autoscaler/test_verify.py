@@ -25,5 +25,5 @@ def test_the_stacks_admission_policies_have_no_word_against_the_jobs(rig, monkey
     target = Target.of(None, rig.box.project / "Pulumi.production.yaml", None)
     cluster = target.find(account := LiveAccount())
     view = read_view(account, cluster, read_states(account, cluster), target.stack, None)
-    for trial in plan(view, [], "default", "none"):
-        assert rig.kube.ask(trial.probe.job("any", 60)) == ("admitted", "")
+    for trial in plan(view, [], "default", image="none", seconds=60):
+        assert rig.kube.ask(trial.probe.job) == ("admitted", "")

@@ -52,7 +52,7 @@ def kube(box, cloud, no_real_account, monkeypatch):
     """Whatever a test does, the run leaves nothing behind."""
     for name, value in box.api.environment.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(trials, "POLL_SECONDS", 0.5)
+    monkeypatch.setattr(command, "POLL_SECONDS", 0.5)
     yield (kube := Kube(box))
     assert left(kube) == []
     for path in ("/apis/apps/v1/namespaces/ml/daemonsets", "/api/v1/namespaces/ml/pods"):
@@ -139,8 +139,8 @@ def test_a_pool_whose_gpus_are_busy_is_reported_even_if_it_could_grow(kube, clou
 def test_a_job_of_any_priority_that_takes_the_gpu_first_keeps_it(kube, cloud, monkeypatch):
     monkeypatch.setattr(trials, "GRACE_SECONDS", 3)
     wake(cloud, L40S)
-    jobs, show_plan = [], command.show_plan
-    monkeypatch.setattr(command, "show_plan", lambda *plan: (show_plan(*plan), jobs.append(low_job(kube, L40S))))
+    jobs, show_plan = [], command.report.show_plan
+    monkeypatch.setattr(command.report, "show_plan", lambda *plan: (show_plan(*plan), jobs.append(low_job(kube, L40S))))
     assert verify(L40S)[1][L40S]["reason"] == "busy"
     assert "deletionTimestamp" not in kube.get(kube.path(jobs[0]))["metadata"]
 
@@ -227,7 +227,7 @@ def test_every_other_difference_is_a_finding(kube, cloud):
 def test_it_shows_the_cost_and_asks():
     unasked = poolctl("verify", L40S, COMPILE, H100, "--timeout=1h")
     assert (unasked.code, "Add --yes" in unasked.err) == (2, True)
-    assert re.search(rf"{L40S} +wake a node +3\.01", unasked.err)  # two hours, with a disk and an address
+    assert re.search(rf"{L40S} +wake a node +3\.00 EUR", unasked.err)  # two hours, with a disk and an address
     declined = poolctl("verify", L40S, stdin=Terminal("n\n"))
     assert (declined.code, "Nothing was started." in declined.err, declined.out) == (1, True, "")
     agreed = poolctl("verify", "platform", stdin=Terminal("y\n"), terminal=True)
@@ -235,7 +235,7 @@ def test_it_shows_the_cost_and_asks():
 
 
 def test_an_outage_does_not_end_the_run_and_is_no_verdict(monkeypatch):
-    looks, read_view = iter([True, False, True, True, True]), command.read_view
+    looks, read_view = iter([True, False, *[True] * 8]), command.read_view
 
     def flaky(*arguments):
         if next(looks, False):
@@ -243,7 +243,7 @@ def test_an_outage_does_not_end_the_run_and_is_no_verdict(monkeypatch):
         raise Unavailable("It is down.")
 
     monkeypatch.setattr(command, "read_view", flaky)
-    code, pools = verify("platform", COMPILE, "--timeout=8")
+    code, pools = verify("platform", COMPILE, "--timeout=12")
     assert (code, [each["reason"] for each in pools.values()]) == (2, [None, "unavailable"])
 
 
@@ -255,7 +255,7 @@ def test_an_outage_does_not_end_the_run_and_is_no_verdict(monkeypatch):
         (["--timeout=soon"], "must be a duration"),
         (["--timeout=0"], "must be a duration"),
         (["--namespace="], "is empty"),
-        (["--namespace=absent"], 'refused a Pod: namespaces "absent" not found'),
+        (["--namespace=absent"], 'refused: namespaces "absent" not found'),
     ],
 )
 def test_bad_input(arguments, words):

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import threading
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ import yaml
 from poolctl.metrics import exporter, series
 from poolctl.sandbox.cloud import Cloud
 from poolctl.sandbox.cloud.wire import Reply
+from poolctl.target import Target
 from tests.e2e.kube import until
 from tests.poolctl.operating import COMPILE, H100, JAMMED, L40S, ROOT, poolctl, write_stack
 from tests.poolctl.scraping import Series, scrape, serving
@@ -100,8 +102,14 @@ def test_the_server_says_0_while_the_api_fails_or_hangs_and_then_recovers(api):
         until(lambda: shows(1))
 
 
-def test_an_error_that_is_not_ours_is_not_quoted():
-    assert "hunter2" not in exporter._in_words(ValueError("hunter2"))
+def test_an_error_that_is_not_ours_gives_0_and_is_not_quoted(api, monkeypatch, capsys):
+    monkeypatch.setattr(exporter, "pool_samples", Mock(side_effect=ValueError("hunter2")))
+    monkeypatch.setattr(exporter, "time", Mock(sleep=Mock(side_effect=[None, KeyboardInterrupt])))
+    server = exporter.Exporter(Target(None), None, None)
+    with pytest.raises(KeyboardInterrupt):
+        server.keep_reading()
+    assert capsys.readouterr().err == "warning: ValueError\n" * 2
+    assert [sample.value for metric in server.collect() for sample in metric.samples] == [0, 0]
 
 
 @pytest.mark.parametrize(
