@@ -111,7 +111,7 @@ class Draft:
         ]
         document = yaml.dump(
             {"config": self.config},
-            Dumper=_Dumper,
+            Dumper=StackDumper,
             sort_keys=False,
             allow_unicode=True,
             width=2**30,
@@ -185,7 +185,9 @@ def _section(title: str, notes: list[str]) -> list[str]:
     return lines
 
 
-class _Dumper(yaml.SafeDumper):
+class StackDumper(yaml.SafeDumper):
+    """Writes YAML that Pulumi reads back as it was meant."""
+
     def represent_data(self, data: Any) -> yaml.Node:
         if not isinstance(data, str):
             return super().represent_data(data)

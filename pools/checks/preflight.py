@@ -19,7 +19,6 @@ from policies.rules import rules_of
 from policies.settings.dra import DRA_LABELS
 from policies.settings.guardrails import RULE_NAMES
 from pools.changes import Change, disruptive_change
-from pools.changes.change import plan_of as plan_of
 from pools.changes.pools import removed_since
 from pools.changes.stock_outs import still_parked
 from pools.checks.groups import group_warnings
