@@ -106,18 +106,23 @@ def offers(node: NodeTemplate) -> Amounts:
 
 def pods_per_node(pod: Pod, node: NodeTemplate) -> int | None:
     """How many such pods one node holds. None where the node's size is not known."""
-    return pods_within(pod, offers(node))
+    pods = pods_within(needs(pod), offers(node))
+    return pods and (1 if keeps_apart(pod) else pods)
 
 
-def pods_within(pod: Pod, free: Amounts) -> int | None:
+def keeps_apart(pod: Pod) -> bool:
+    """Whether a node takes one such pod at the most, whatever its size."""
+    return bool(pod.host_ports) or any(each.key == HOSTNAME for each in pod.apart)
+
+
+def pods_within(need: Mapping[str, Decimal], free: Amounts) -> int | None:
     """On a node that has that much left."""
-    is_alone = pod.host_ports or any(each.key == HOSTNAME for each in pod.apart)
-    counts = [1] if is_alone else []
-    for resource, amount in needs(pod).items():
-        if (left := free.get(resource, Decimal())) is None:
+    counts = []
+    for resource, amount in need.items():
+        if (left := free.get(resource, 0)) is None:
             return None
-        counts.append(int(left / amount))
-    return min(counts)
+        counts.append(left / amount)
+    return int(min(counts))
 
 
 def is_busy(node: NodeTemplate, pods: Sequence[Pod], threshold: float | None) -> bool:

@@ -9,12 +9,22 @@ from typing import TYPE_CHECKING, NamedTuple
 from capacity.candidates import Attempt, CandidatePool
 from capacity.nearest import Advice
 from capacity.nodes import Amounts
-from capacity.placement import Reason, low_priority, needs, offers, pods_per_node, pods_within
+from capacity.placement import (
+    Reason,
+    keeps_apart,
+    low_priority,
+    needs,
+    offers,
+    pods_per_node,
+    pods_within,
+)
 from capacity.pods import HOSTNAME, Pod, Spread
 from capacity.text import counted
 
 if TYPE_CHECKING:
     from capacity.manifests.demand import PodDemand
+
+MAX_COMPARED = 16  # A gang's templates, each with all the others. Packing covers the rest.
 
 Attempts = Sequence[Attempt]  # one pod, on the pools
 
@@ -53,11 +63,9 @@ def by_size(pod: Pod) -> Pod:
 
 def across_revisions(pod: Pod) -> Pod:
     """With only the constraints that hold between a rollout's old and new pods."""
-    return replace(
-        pod,
-        spread=tuple(each for each in pod.spread if not each.per_revision),
-        apart=tuple(each for each in pod.apart if not each.per_revision),
-    )
+    spread = tuple(each for each in pod.spread if not each.per_revision)
+    apart = tuple(each for each in pod.apart if not each.per_revision)
+    return replace(pod, spread=spread, apart=apart) if pod.spread or pod.apart else pod
 
 
 def stuck_rollout(demand: "PodDemand") -> Advice | None:
@@ -188,14 +196,15 @@ def packing_order(fits: Attempts) -> tuple[float, ...]:
 def _fill(nodes: _Nodes, pod: Pod, pods: int) -> tuple[_Nodes, int]:
     """The nodes with as many of the pods as they hold, and how many pods are left."""
     filled: _Nodes = []
+    need, most = needs(pod), 1 if keeps_apart(pod) else pods
     for free, number in nodes:
-        each = pods_within(pod, free) if pods else 0
+        each = pods_within(need, free) if pods and number else 0
         if each is None:  # A node of unknown size may hold them all.
             each = pods
+        each = min(each, most)
         full, rest = min(divmod(pods, each), (number, 0)) if each else (0, 0)
         for count, held in ((full, each), (min(rest, 1), rest)):
             if count:
-                need = needs(pod)
                 left = {name: has and has - need.get(name, 0) * held for name, has in free.items()}
                 filled.append((left, count))
                 number, pods = number - count, pods - count * held
@@ -213,26 +222,32 @@ class Shortfall(NamedTuple):
 
 def shortfall(wanted: Sequence[tuple[Attempts, int]]) -> Shortfall | None:
     """Why so many pods of each template cannot all run at once, with nothing else on the pools."""
-    known = {
-        at: ([each for each in attempts if each.fits], pods, room)
+    rooms = {
+        at: room
         for at, (attempts, pods) in enumerate(wanted)
-        if pods and (room := most_pods(attempts)) and any(each.fits for each in attempts)
+        if pods and any(each.fits for each in attempts) and (room := most_pods(attempts))
     }
-    together: Counter[tuple[Attempt, ...]] = Counter()
+    alone = [Shortfall(at, wanted[at][1], room) for at, room in rooms.items()]
+    found = _side_by_side({at: wanted[at] for at in rooms}) if len(rooms) > 1 else None
+    if found and found.certain:
+        return found
+    return next((each for each in alone if each.needed > each.room.pods), found)
+
+
+def _side_by_side(wanted: dict[int, tuple[Attempts, int]]) -> Shortfall | None:
+    fitting = {at: ([e for e in all if e.fits], pods) for at, (all, pods) in wanted.items()}
+    numbers: Counter[tuple[Attempt, ...]] = Counter()
     first: dict[tuple[Attempt, ...], int] = {}
-    for at, (fits, pods, _) in known.items():
+    for at, (fits, pods) in fitting.items():
         alike = tuple(each._replace(pod=by_size(each.pod)) for each in fits)
-        together[alike] += pods
+        numbers[alike] += pods
         first.setdefault(alike, at)
-    for alike, at in first.items() if len(known) > 1 else ():
-        needed = sum(pods for other, pods in together.items() if _takes_as_much(other, alike))
+    for alike, at in list(first.items())[:MAX_COMPARED]:
+        needed = sum(pods for other, pods in numbers.items() if _takes_as_much(other, alike))
         if (room := most_pods(alike)) and needed > room.pods:
             return Shortfall(at, needed, room)
-    for at, (_, pods, room) in known.items():
-        if pods > room.pods:
-            return Shortfall(at, pods, room)
-    if len(known) > 1 and (left := Packing().unplaced(each[:2] for each in known.values())):
-        return Shortfall(min(known), together.total(), Room(together.total() - left), certain=False)
+    if left := Packing().unplaced(fitting.values()):
+        return Shortfall(min(wanted), numbers.total(), Room(numbers.total() - left), certain=False)
     return None
 
 

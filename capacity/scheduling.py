@@ -7,6 +7,7 @@ from capacity.scaleway.tags import label_from_tag, taint_from_tag
 
 POOL_LABEL = "k8s.scaleway.com/pool-name"
 GROUP_PREFIX = "group.kapsule-pools/"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 DRA_LABEL = "nvidia.com/dra-kubelet-plugin"  # "true" runs NVIDIA's DRA driver on the node
 # "false" keeps NVIDIA's device plugin off it.
 DEVICE_PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin"

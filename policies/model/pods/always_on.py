@@ -27,13 +27,12 @@ class AlwaysOn:
             if each.pod.demand.always_on and each.pod.demand.steady and each.fits
         ]
         for server in sorted(servers, key=lambda each: packing_order(each.fits)):
-            if room := most_pods(server.answer.attempts):
-                pods = min(server.pod.demand.steady or 0, room.pods)
-                taken = self.packing.add(server.in_order, pods)
-                for pool in taken:
-                    self.holders[pool].append(server)
-                if taken.total() < pods:
-                    self.waiting[server] = pods - taken.total()
+            pods = _pods(server)
+            taken = self.packing.add(server.in_order, pods)
+            for pool in taken:
+                self.holders[pool].append(server)
+            if taken.total() < pods:
+                self.waiting[server] = pods - taken.total()
         self._lowest = {pool: min(map(_priority, all)) for pool, all in self.holders.items()}
 
     def can_preempt(self, placement: Placement) -> bool:
@@ -70,6 +69,15 @@ def _workloads(context: Context) -> list[Placement]:
         if not each.pod.template.per_node and given.isdisjoint(owners(each.pod, "uid"))
     }
     return list(by_title.values())
+
+
+def _pods(server: Placement) -> int:
+    """Those of its steady pods that would run if it had the pools to itself. 0 where that is unknown."""
+    steady = server.pod.demand.steady or 0
+    if steady == 1 and not server.may_fit and not server.fits[0].reasons:
+        return 1
+    room = most_pods(server.answer.attempts)
+    return min(steady, room.pods) if room else 0
 
 
 def _priority(placement: Placement) -> int:

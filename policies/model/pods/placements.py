@@ -33,8 +33,9 @@ class _Question(NamedTuple):
     def put_to(self, pool: CandidatePool) -> Attempt:
         """For the variant that comes closest."""
         attempts = [pool.attempt(pod, self.volumes, self.daemon) for pod in self.variants]
-        best = min(attempts, key=lambda attempt: (attempt.fails, len(attempt.reasons)))
-        return best._replace(reasons=best.reasons + self.reasons)
+        if attempts[1:]:
+            attempts.sort(key=lambda attempt: (attempt.fails, len(attempt.reasons)))
+        return Attempt(pool, attempts[0].pod, attempts[0].reasons + self.reasons)
 
 
 class Answer:
@@ -125,7 +126,7 @@ class Placement:
     def may_fit(self) -> list[Attempt]:
         return self.answer.may_fit
 
-    @property
+    @cached_property
     def in_order(self) -> list[Attempt]:
         """The pools that fit, as the stack ranks them."""
         return sorted(self.fits, key=lambda attempt: self.pools.ranks[attempt.name])

@@ -36,14 +36,14 @@ def of_many_pods(context: Context) -> Iterator[Finding]:
             sharers[each.pools, pod.namespace, claim].append(each)
         if each.fits and not pod.template.per_node and not pod.claimed.shared:
             teams[(pod.manifest, pod.demand.gang) if pod.demand.gang else each].append(each)
-    crowded: Counter[str] = Counter()
+    crowded: Counter[tuple[str, ...]] = Counter()
     for team in teams.values():
-        pools = pool_names(team[0].fits)
+        pools = tuple(each.name for each in team[0].fits)
         if finding := _alone(team):
             yield finding
         elif crowded[pools] < MAX_CROWDED and (finding := _beside_others(team, idle)):
             crowded[pools] += 1
-            more = f"Further workloads that find {pools} full are not listed."
+            more = f"Further workloads that find {pool_names(team[0].fits)} full are not listed."
             yield finding.noting(more) if crowded[pools] == MAX_CROWDED else finding
     for (_, _, claim), sharing in sharers.items():
         yield from _crowded_claim(claim, sharing)
