@@ -31,7 +31,7 @@ def parse_quantity(text: str) -> Decimal:
 def quantity(value: object) -> Decimal | None:
     """Of any value in a manifest. None where it is missing, or is no quantity."""
     try:
-        return parse_quantity(str(value)) if isinstance(value, str | int | float) else None
+        return None if value is None else parse_quantity(str(value))
     except ValueError:
         return None
 

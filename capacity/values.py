@@ -28,6 +28,8 @@ def dig(value: Any, *path: str | int) -> Any:
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
+        elif value is None:
+            return None
         elif isinstance(value, list) and isinstance(step, int) and step < len(value):
             value = value[step]
         else:
@@ -46,7 +48,7 @@ def text(value: Any) -> str:
 
 def items(value: Any) -> list[Any]:
     """A list that is unknown reads as one unknown item."""
-    return value if isinstance(value, list) else [UNKNOWN] if is_unknown(value) else []
+    return value if isinstance(value, list) else [UNKNOWN] if value and is_unknown(value) else []
 
 
 def entries(value: Any) -> dict[str, Any]:
@@ -54,11 +56,16 @@ def entries(value: Any) -> dict[str, Any]:
 
 
 def first(*values: Any) -> Any:
-    return next((value for value in values if value is not None), None)
+    for value in values:
+        if value is not None:
+            return value
+    return None
 
 
 def count(value: Any, default: int | None) -> int | None:
     """None when unknown. Pulumi holds numbers as floats, and annotations hold them as strings."""
+    if value is None:
+        return default
     if is_unknown(value):
         return None
     written = str(value).strip() if isinstance(value, str | float | int) else ""

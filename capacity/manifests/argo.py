@@ -71,11 +71,11 @@ def _spec(template: dict[str, Any], workflow: dict[str, Any]) -> Any:
     volumes = (*items(workflow.get("volumes")), *items(template.get("volumes")), *claims)
     containers = _containers(template)
     holders = (*containers, template.get("containerSet"))
-    mounted = [name for one in holders for name in each(dig(one, "volumeMounts"), "name")]
+    mounted = {text(name) for one in holders for name in each(dig(one, "volumeMounts"), "name")}
     spec |= {
         "containers": containers,
         "initContainers": template.get("initContainers"),
-        "volumes": [volume for volume in volumes if dig(volume, "name") in mounted],
+        "volumes": [volume for volume in volumes if text(dig(volume, "name")) in mounted],
     }
     return patched(patched(spec, workflow.get("podSpecPatch")), template.get("podSpecPatch"))
 

@@ -127,7 +127,7 @@ class _Reader:
         if not (templates := self._references.templates_of(manifest)):
             return
         home = manifest.namespace or "default"
-        if not templates[1:]:
+        if not templates[1:] and self._objects.all("PodGroup"):
             templates = [self._in_its_group(templates[0], home)]
         # A dump of a cluster has the same pods in a Deployment and in its ReplicaSet.
         if any(

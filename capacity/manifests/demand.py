@@ -14,6 +14,7 @@ from capacity.values import Path, count, dig, dotted, each, entries, first, is_u
 REPLICAS = ("replicas", "instances")
 MINIMA = ("minReplicas", "minRunners", "minReplicaCount")
 MAXIMA = ("maxReplicas", "maxRunners", "maxReplicaCount")
+BUILT_IN_COUNTS = {"replicas", "parallelism"}
 KEDA_MAXIMUM = 100
 
 
@@ -118,6 +119,8 @@ def _sizes(
         yield from [_Size(None, None, None)] if is_unknown(holder) else ()
         return
     starts_idle = key == "template" and not kind.idle
+    if kind.pod and BUILT_IN_COUNTS.isdisjoint(holder):
+        return
     scaling = (
         holder | _own_scaling(manifest, holder) if kind.reader == "spark" or starts_idle else holder
     )

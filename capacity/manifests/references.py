@@ -143,6 +143,7 @@ class References:
     def _called_templates(self, workflow: Manifest, own: list[Any]) -> Iterator[Any]:
         """Those of other objects that its steps call, and all that those call in turn."""
         waiting = [dig(call, "templateRef") for template in own for call in argo.calls(template)]
+        libraries: dict[tuple[str, str], dict[str, Any]] = {}
         seen = set()
         while waiting:
             reference = entries(waiting.pop())
@@ -150,13 +151,16 @@ class References:
             if not reference or (key := (_workflow_kind(reference), library, name)) in seen:
                 continue
             seen.add(key)
-            for template in items(self._use(workflow, *key).get("templates")):
-                if dig(template, "name") == name:
-                    yield template
-                    waiting += [
-                        call.get("templateRef") or reference | {"template": call.get("template")}
-                        for call in argo.calls(template)
-                    ]
+            if key[:2] not in libraries:
+                given = items(self._use(workflow, *key).get("templates"))
+                libraries[key[:2]] = {text(dig(template, "name")): template for template in given}
+            if template := libraries[key[:2]].get(name):
+                self._use(workflow, *key)
+                yield template
+                waiting += [
+                    call.get("templateRef") or reference | {"template": call.get("template")}
+                    for call in argo.calls(template)
+                ]
 
     def _of_tekton_run(self, run: Manifest) -> list[PodTemplate]:
         def inlined(spec: Any) -> Any:

@@ -87,15 +87,16 @@ class Fields:
         # Keys that Kubernetes does not know. kubectl refuses them, and Helm drops them in silence.
         self.dropped: list[Problem] = []
         self._defaulted = defaulted
-        self._claims = each(dig(spec, "resourceClaims"), "name")
+        claims = each(dig(spec, "resourceClaims"), "name")
+        self._claims = None if any(map(is_unknown, claims)) else set(map(text, claims))
         self._read(spec, SCHEDULING_FIELDS, ())
 
     def _read(self, value: Any, shape: Any, path: Path) -> None:
-        if isinstance(value, str) and not isinstance(shape, dict | list):
+        if isinstance(value, str) and not isinstance(shape, (dict, list)):
             self.refused += _text(value, shape, path)
         elif value is None or is_unknown(value):
             return
-        elif not isinstance(shape, dict | list):
+        elif not isinstance(shape, (dict, list)):
             self.refused += _scalar(value, shape, path)
         elif not isinstance(value, type(shape)):
             wanted = "a list" if isinstance(shape, list) else "a mapping"
@@ -130,6 +131,8 @@ class Fields:
         requests, limits = (entries(resources.get(key)) for key in ("requests", "limits"))
         where = dotted(path)
         for name in requests | limits:
+            if name in NATIVE and name not in limits and path != ("resources",):
+                continue
             request, limit = quantity(requests.get(name)), quantity(limits.get(name))
             is_extended = "/" in name and "kubernetes.io/" not in name
             is_exact = is_extended or name.startswith("hugepages-")
@@ -161,7 +164,7 @@ class Fields:
                     f"set {name}: {limits[name]} under {where}.requests",
                 )
         for name in each(resources.get("claims"), "name"):
-            if name not in self._claims and not any(map(is_unknown, [name, *self._claims])):
+            if self._claims is not None and text(name) not in self._claims and not is_unknown(name):
                 yield (
                     f"uses the claim {text(name)}, which is not among the pod's resourceClaims",
                     f"add {{name: {text(name)}, resourceClaimTemplateName: ...}} to resourceClaims",
@@ -196,7 +199,7 @@ def _scalar(value: Any, shape: Any, path: Path) -> Iterator[Problem]:
                 "write it as one, with no quotes",
             )
     elif not isinstance(value, str):
-        is_plain = not isinstance(value, dict | list)
+        is_plain = not isinstance(value, (dict, list))
         yield (
             f"has a {dotted(path)} that YAML does not read as text",
             f'quote it: "{_shown(value)}"' if is_plain else "write one plain value there",
@@ -284,7 +287,7 @@ def _reshape(path: Path, shape: Any) -> str:
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         return "..."
     return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
 

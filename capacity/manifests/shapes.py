@@ -39,6 +39,8 @@ class _Step(NamedTuple):
 
 def pod_templates(manifest: dict[str, Any]) -> list[PodTemplate]:
     """In the order in which the object has them. It takes any value anywhere."""
+    if path := kind_of(manifest).pod:  # It has a pod even while its spec is unknown.
+        return list(_built_in(manifest, path))
     found = _find(manifest)
     # What was read from an object inside this one, or from a runner's config, has its demand.
     return [
@@ -53,13 +55,19 @@ def _find(manifest: dict[str, Any]) -> list[PodTemplate]:
     kind = kind_of(manifest)
     if kind.reader in READERS:
         return list(READERS[kind.reader](manifest))
-    if path := kind.pod:  # It has a pod even while its spec is unknown.
-        steps = tuple(_Step(dig(manifest, *path[:depth]), key) for depth, key in enumerate(path))
-        spec = dig(manifest, *path)
-        return (
-            [_template(manifest, steps, spec)] if isinstance(spec, dict) or is_unknown(spec) else []
-        )
     return list(_search(manifest, manifest, ()))
+
+
+def _built_in(manifest: dict[str, Any], path: Path) -> Iterator[PodTemplate]:
+    holder = dig(manifest, *path[:-1])
+    if isinstance(spec := dig(holder, "spec"), dict) or is_unknown(spec):
+        yield PodTemplate(
+            path=path,
+            spec=spec,
+            metadata=dig(holder, "metadata"),
+            demand=demands(manifest, [path])[0],
+            per_node=manifest["kind"] == "DaemonSet",
+        )
 
 
 def _search(
@@ -162,7 +170,7 @@ def _template(manifest: dict[str, Any], steps: tuple[_Step, ...], spec: Any) -> 
         spec=spec,
         metadata=dig(steps[-1].holder, "metadata") if steps else None,
         role=_role(steps),
-        per_node=manifest.get("kind") == "DaemonSet",
+        per_node=manifest.get("kind") == "DaemonSet",  # Other projects have such a kind too.
         completed_by=_completed_by(manifest, steps),
     )
 

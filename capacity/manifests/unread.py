@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from capacity.manifests.drivers import drivers_of
@@ -121,7 +122,7 @@ def _clues(manifest: Manifest, templates: Sequence[PodTemplate]) -> str:
         for key, value in holder.items():
             if not value or (*path, key) in read:
                 continue
-            is_amount = not isinstance(value, dict | list) and AMOUNT.fullmatch(str(value)[:40])
+            is_amount = not isinstance(value, (dict, list)) and AMOUNT.fullmatch(str(value)[:40])
             if counts_gpus and GPU_KEY.fullmatch(key) and (is_amount or _is_counted(value)):
                 gpus.append(dotted((*path, key)))
             elif is_add_on:
@@ -146,7 +147,7 @@ def _mappings(value: Any, path: Path, read: set[Path]) -> Iterator[tuple[Path, d
         is_skipped = key in SKIPPED or key in ("status", *PATCHES) or ":" in str(key)
         if key in ("values", "valuesContent") and isinstance(item, str):
             item = embedded(item)
-        if isinstance(item, dict | list) and not is_skipped:
+        if isinstance(item, (dict, list)) and not is_skipped:
             yield from _mappings(item, (*path, key), read)
 
 
@@ -198,7 +199,7 @@ def of_template(manifest: Manifest, template: PodTemplate) -> Iterator[Reason]:
     kind, spec = kind_of(manifest.object), entries(template.spec)
     for depth in range(len(template.path)) if kind.pod else ():
         holder = entries(dig(manifest.object, *template.path[:depth]))
-        for key in (key for key in SCHEDULING if key in holder):
+        for key in sorted(holder.keys() & SCHEDULING):
             yield _unread(
                 f"has {key} outside the pod's spec, where it has no effect",
                 f"move it to {dotted((*template.path, key))}",
@@ -220,12 +221,17 @@ class Neighbours:
     """The labels of the pods that were given, for those that must run beside another."""
 
     def __init__(self, templates: Iterable[PodTemplate]) -> None:
-        # By a key and its value. Pods with the same labels count once.
-        self._labels: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-        for template in templates:
+        self._templates = templates
+
+    @cached_property
+    def _labels(self) -> dict[tuple[str, str], dict[str, Any]]:
+        """By a key and its value. Pods with the same labels count once."""
+        found: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+        for template in self._templates:
             labels = entries(dig(template.metadata, "labels"))
             for key, value in labels.items():
-                self._labels[key, text(value)].setdefault(str(labels), labels)
+                found[key, text(value)].setdefault(str(labels), labels)
+        return found
 
     def missing_for(self, template: PodTemplate) -> Iterator[Reason]:
         for term in items(dig(template.spec, "affinity", "podAffinity", REQUIRED)):
