@@ -15,7 +15,7 @@ from pools.state.ownership import Owned
 CLUSTER_NAME = "cluster"  # of the stack file's
 
 
-class Declared(NamedTuple):
+class Components(NamedTuple):
     cluster: Cluster
     pools: dict[str, Pool[PoolSpec]]
     outputs: dict[str, Any]
@@ -29,7 +29,7 @@ def declare(
     name: str = CLUSTER_NAME,
     opts: ResourceOptions | None = None,
     guard: Guard | None = None,
-) -> Declared:
+) -> Components:
     specs, opts = stack.enabled_pools, opts or ResourceOptions()
     groups = {
         group: [pool for pool in members if pool in specs]
@@ -68,7 +68,7 @@ def declare(
             group: group_output(group, {pool: specs[pool] for pool in members})
             for group, members in groups.items()
         }
-    return Declared(cluster, pools, outputs)
+    return Components(cluster, pools, outputs)
 
 
 def part_of(name: str, opts: ResourceOptions, part: str) -> tuple[str, ResourceOptions]:

@@ -30,6 +30,7 @@ POOL_EDITS = {
     "name": {"poolName": "renamed"},
 }
 ON_GPUS = ("labels", "gpuAccess", "sharing")
+GPU, CPU = {"kind": "h100", "zone": "fr-par-2"}, {"kind": "cpu", "type": "PRO2-XXS"}
 CLUSTER_EDITS = {
     "region": {"region": "nl-ams", "zone": "nl-ams-1"},
     "cni": {"cni": "calico"},
@@ -52,10 +53,7 @@ CLUSTER_EDITS = {
 STACK = {
     "cluster": UNPROTECTED["cluster"] | {"gateway": {"zone": "fr-par-2"}},
     "pools": {"platform": {"kind": "platform"}}
-    | {
-        row: {"kind": "h100", "maxSize": 3} if row in ON_GPUS else {"kind": "cpu", "type": "PRO2-XXS", "maxSize": 3}
-        for row in POOL_EDITS
-    },
+    | {row: {"maxSize": 3} | (GPU if row in ON_GPUS else CPU) for row in POOL_EDITS},
 }
 # The control plane is ahead of its pools, so that one of them can be upgraded.
 AHEAD = edited(STACK, {"cluster": {"version": "1.37.1", "upgradePools": False}})
@@ -127,7 +125,9 @@ def test_each_edit_passes_when_it_is_allowed_and_names_the_nodes(trials):
     nodes = [node["name"] for node in trials.cloud.nodes.values() if "platform" not in node["name"]]
     result = trials.passes(program(edited(AHEAD, {"pools": edits})))
     assert [node for node in nodes if node not in result.output] == []
-    assert len(result.lost) == len(POOL_EDITS) - len(ON_GPUS)  # The sandbox has no GPU work to lose.
+    # The sandbox has no GPU work to lose, and the provider sends a size of 0 only after a refresh.
+    spared = {row for row in POOL_EDITS if not any(row in loss.split() for loss in result.lost)}
+    assert spared == {*ON_GPUS, "autoscaling"}
 
 
 @pytest.mark.parametrize("row", ["zone", "publicIpDisabled", "version"])
