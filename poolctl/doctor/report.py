@@ -121,10 +121,12 @@ def _entry(finding: Finding) -> dict[str, object]:
 
 def as_yaml(changes: list[Edit]) -> str:
     """One line for each pool."""
+    from poolctl.adopt.draft import StackDumper  # Most runs print no edit.
+
     entries = (
         yaml.dump(
             {edit.pool: edit.entry},
-            Dumper=_Dumper,
+            Dumper=StackDumper,
             default_flow_style=True,
             sort_keys=False,
             width=10**9,
@@ -134,11 +136,3 @@ def as_yaml(changes: list[Edit]) -> str:
     return "\n".join(
         ["config:", f"  {NAMESPACE}:pools:", *(f"    {entry.strip()[1:-1]}" for entry in entries)]
     )
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_data(self, data: Any) -> yaml.Node:
-        if isinstance(data, str) and not data[:1].isalpha():
-            # Pulumi reads 1e3 as a number, and PyYAML does not.
-            return self.represent_scalar("tag:yaml.org,2002:str", data, '"')
-        return super().represent_data(data)

@@ -20,7 +20,7 @@ from poolctl.why.attachments import ties, unserved
 from poolctl.why.pools import (
     MAX_POOLS,
     RUN_FIX,
-    Options,
+    PodOptions,
     about_groups,
     describe,
     find_options,
@@ -108,7 +108,7 @@ class _Explainer:
         answer = self._workloads.in_a_rollout(pod, options, answer)
         return replace(answer, detail=[*answer.detail, *about_groups(options)])
 
-    def _has_room(self, pod: LivePod, options: Options) -> Finding | None:
+    def _has_room(self, pod: LivePod, options: PodOptions) -> Finding | None:
         machine = next((each for each in options.machines if each.has_room_for(pod.needs)), None)
         if not machine:
             return None
@@ -138,7 +138,7 @@ class _Explainer:
         )
 
     def _node_is_coming(
-        self, pod: LivePod, options: Options, takes_room: bool = True
+        self, pod: LivePod, options: PodOptions, takes_room: bool = True
     ) -> Finding | None:
         for pool in options.pools:
             share = Fraction(1, pods_per_node(pod.needs, pool.next_node) or 1)
@@ -159,7 +159,7 @@ class _Explainer:
                     )
         return None
 
-    def _too_low(self, pod: LivePod, options: Options) -> Finding | None:
+    def _too_low(self, pod: LivePod, options: PodOptions) -> Finding | None:
         """For a pod that wakes no pool, and that no node has room for or is coming for."""
         if not options.pools or not (reason := low_priority(pod.needs, options.pools[0].next_node)):
             return None
@@ -173,7 +173,7 @@ class _Explainer:
             fixes=reason.fix,
         )
 
-    def _wakes_a_pool(self, pod: LivePod, options: Options) -> Finding | None:
+    def _wakes_a_pool(self, pod: LivePod, options: PodOptions) -> Finding | None:
         view = self._view
         open_pools = [pool for pool in options.pools if not pool.obstacles]
         if not open_pools or view.is_expendable(pod):
@@ -224,7 +224,7 @@ class _Explainer:
             fixes="wait a minute for the autoscaler, or up to 30 if a node of the pool has just failed",
         )
 
-    def _doubts(self, pod: LivePod, pool: PoolView, options: Options) -> list[str]:
+    def _doubts(self, pod: LivePod, pool: PoolView, options: PodOptions) -> list[str]:
         if others := self._view.claims.of_pod(pod.spec, pod.namespace).other_classes:
             return [
                 f"claims a device of the class {others[0]}, "

@@ -26,7 +26,7 @@ MAX_POOLS = 3  # that one answer tells of
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class PodOptions:
     """Where a pod could run."""
 
     needs: Pod
@@ -54,7 +54,7 @@ class Options:
         return False
 
 
-def find_options(needs: Pod, ties: tuple[Tie, ...], is_daemon: bool, view: View) -> Options:
+def find_options(needs: Pod, ties: tuple[Tie, ...], is_daemon: bool, view: View) -> PodOptions:
     def reaches(node: NodeTemplate) -> bool:
         return all(tie.allows(node) for tie in ties)
 
@@ -66,10 +66,10 @@ def find_options(needs: Pod, ties: tuple[Tie, ...], is_daemon: bool, view: View)
         if not rules_out(why_not(needs, each.empty if is_daemon else each.idle))
         and reaches(each.empty)
     ]
-    return Options(needs, ties, attempts, pools, machines)
+    return PodOptions(needs, ties, attempts, pools, machines)
 
 
-def why_no_pool(options: Options, view: View) -> Finding:
+def why_no_pool(options: PodOptions, view: View) -> Finding:
     """No new node would fit the pod."""
     untied = [pool for pool, attempt in options.attempts.items() if not attempt.fails]
     if untied:
@@ -105,14 +105,14 @@ def why_no_pool(options: Options, view: View) -> Finding:
     return Finding("stuck", summary, name, rule=rule, detail=detail, fixes=fixes)
 
 
-def about_groups(options: Options) -> Iterator[str]:
+def about_groups(options: PodOptions) -> Iterator[str]:
     """Names the members of the pod's group that it cannot fall back on."""
     for group, unfit in unfit_members(list(options.attempts.values())).items():
         yield f"It fits only some pools of the group {group}."
         yield from unfit.detail
 
 
-def why_blocked(options: Options, view: View) -> Finding:
+def why_blocked(options: PodOptions, view: View) -> Finding:
     """Pools fit the pod, and none of them can get a node."""
     # A pool with nodes is the pod's best hope, and a parked one its least.
     pools = sorted(options.pools, key=lambda pool: (not pool.state.alive, pool.pool.is_parked))

@@ -13,14 +13,14 @@ from capacity.room import Room, across_revisions, most_pods, stuck_rollout
 from capacity.text import listed
 from capacity.values import dig, text
 from policies.findings import Finding
-from poolctl.why.pools import Options, fixes_for
+from poolctl.why.pools import PodOptions, fixes_for
 from poolctl.why.view import REVISION, LivePod, Object, View, name_of, namespace_of
 
 API_VERSIONS = {"Deployment": "apps/v1", "RayService": "ray.io/v1"}
 RAY_CLUSTER = "ray.io/cluster"
 
 
-class Rollout(NamedTuple):
+class LiveRollout(NamedTuple):
     """One that stops no old pod until a new one runs."""
 
     title: str
@@ -40,7 +40,7 @@ class Workloads:
             self._ahead[pod] = len(replicas := self._replicas[_kin(pod)])
             replicas.append(pod)
 
-    def kept_apart(self, pod: LivePod, options: Options) -> Finding | None:
+    def kept_apart(self, pod: LivePod, options: PodOptions) -> Finding | None:
         """Its anti-affinity, spread or host ports leave it no place, however many nodes come."""
         room = options.room if pod.refusal else None
         if not room or not (limit := _own_limit(room)) or self._ahead[pod] < room.pods:
@@ -61,7 +61,7 @@ class Workloads:
             fixes=[limit.fix, *self._more_nodes(room, options)],
         )
 
-    def in_a_rollout(self, pod: LivePod, options: Options, answer: Finding) -> Finding:
+    def in_a_rollout(self, pod: LivePod, options: PodOptions, answer: Finding) -> Finding:
         """Tells of the rollout, if the old revision has the only place that the pod could get."""
         rollout = self._rollouts.get(pod)
         if not rollout or not (advice := stuck_rollout(rollout.demand)):
@@ -91,7 +91,7 @@ class Workloads:
             fixes=[*advice.fixes, *(fix for fix in answer.fixes if not fix.startswith("wait"))],
         )
 
-    def _more_nodes(self, room: Room, options: Options) -> list[str]:
+    def _more_nodes(self, room: Room, options: PodOptions) -> list[str]:
         """They help only where each node takes one pod."""
         if not room.limit or room.limit.key != HOSTNAME:
             return []
@@ -108,7 +108,7 @@ def _kin(pod: LivePod) -> Hashable:
     return pod.namespace, pod.controller.get("name") or frozenset(pod.labels.items()), pod.needs
 
 
-def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, Rollout]]:
+def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, LiveRollout]]:
     """For each pod of a new revision."""
     by_owner = defaultdict(list)
     for pod in pods:
@@ -138,8 +138,8 @@ def _rollouts(pods: list[LivePod], view: View) -> Iterator[tuple[LivePod, Rollou
             yield from ((pod, found) for pod in pending)
 
 
-def _rollout(owner: Object, old: list[LivePod], running: int) -> Rollout | None:
+def _rollout(owner: Object, old: list[LivePod], running: int) -> LiveRollout | None:
     templates = pod_templates(owner | {"apiVersion": API_VERSIONS[owner["kind"]]})
     demand = max((each.demand for each in templates), key=lambda d: d.rollout.needs, default=None)
     title = f"{owner['kind']} {namespace_of(owner)}/{name_of(owner)}"
-    return Rollout(title, demand, old, running) if demand else None
+    return LiveRollout(title, demand, old, running) if demand else None
