@@ -46,13 +46,13 @@ def _absent(requirement: Requirement, node: NodeTemplate) -> Mismatch | None:
         return Mismatch("the node may or may not have that label", fixes, certain=False)
     if _meets(requirement, None):
         return None
-    add = (
-        f"add the label {key}: {next(iter(requirement.values or ()), 'true')!r} to pool {node.pool}"
-    )
+    fixes = [_remove(requirement)]
     if key.startswith(GROUP_PREFIX):
-        add = f"list {node.pool} under groups.{key.removeprefix(GROUP_PREFIX)}"
-    can_add = requirement.operator in ("In", "Exists")
-    return Mismatch("the node has no such label", (_remove(requirement), *[add] * can_add))
+        fixes.insert(0, f"list {node.pool} under groups.{key.removeprefix(GROUP_PREFIX)}")
+    elif requirement.operator in ("In", "Exists"):
+        value = next(iter(requirement.values or ()), "true")
+        fixes.append(f'add the label {key}: "{value}" to pool {node.pool}')
+    return Mismatch("the node has no such label", tuple(fixes))
 
 
 def _after_boot(requirement: Requirement, node: NodeTemplate) -> Mismatch | None:

@@ -1,6 +1,5 @@
 """`poolctl fit`: the cheapest pool that holds a job."""
 
-import json
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -14,7 +13,7 @@ from capacity.scaleway.records import InstanceType
 from capacity.scheduling import GROUP_PREFIX, POOL_LABEL, node_selector, tolerations
 from poolctl import options
 from poolctl.fitting import PoolFit, cheapest_type, try_pools
-from poolctl.markup import Screen
+from poolctl.markup import Screen, print_json
 from poolctl.target import trusted_account
 from pools.spec import StackSpec
 from pools.spec.kinds import burst_kind_for
@@ -54,9 +53,7 @@ def command(
     best = next((fit for fit in fits if not fit.reasons), None)
     other = None if best else cheapest_type(job, file.spec, data)
     if format == "json":
-        print(
-            json.dumps(_document(best, fits, other, file.spec) | {"source": data.source}, indent=2)
-        )
+        print_json(_document(best, fits, other, file.spec) | {"source": data.source})
     else:
         _show(best, fits, other, file.spec, screen := Screen())
         screen.line()
@@ -99,15 +96,10 @@ def _show(
             f" The cheapest type for it with stock and quota in {zone} is {other.name}, ",
             f"{_an_hour(other.hourly_price)}.",
         )
-        screen.line(
-            f"Add a pool such as {{kind: {burst_kind_for(other.name)}, type: {other.name}}}."
-        )
+        screen.fix(f"add a pool such as {{kind: {burst_kind_for(other.name)}, type: {other.name}}}")
     else:
-        screen.line(
-            (none, "red"),
-            f", nor would any type with stock and quota in {zone}. ",
-            "Split the job, wait for stock, or ask Scaleway for quota on another type.",
-        )
+        screen.line((none, "red"), f", nor would any type with stock and quota in {zone}.")
+        screen.fix("split the job", "wait for stock", "ask Scaleway for quota on another type")
     if others := [fit for fit in fits if fit is not best]:
         screen.heading("Passed over")
     for fit in others:

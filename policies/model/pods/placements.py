@@ -191,7 +191,8 @@ def doubted(finding: Finding, doubt: str) -> Finding:
     """Only what is certain blocks."""
     if not doubt or finding.level != "block":
         return finding
-    return replace(finding.noting(f"This check cannot tell for sure: {doubt}."), level="warn")
+    softened = replace(finding, level="warn", summary=finding.summary.replace(" would ", " may "))
+    return softened.noting(f"This check cannot tell for sure: {doubt}.")
 
 
 def pool_names(attempts: Iterable[Attempt]) -> str:

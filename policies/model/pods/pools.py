@@ -44,7 +44,9 @@ def live_pools(context: Context, cluster: ClusterPlan) -> list[CandidatePool]:
         replace(pool, dra=False) if pool.name in from_file else pool
         for pool in map(Pool.of_live, context.live_pools(cluster).values())
     )
-    found = [_candidate(context, cluster, pool, ()) for pool in pools]
+    # A driver among the checked-in manifests is no part of the edit. The stack's own may be.
+    drivers = list(dra_drivers([each for each in context.plan.manifests[cluster] if each.guarded]))
+    found = [_candidate(context, cluster, pool, drivers) for pool in pools]
     return _with_cutoff(found, _live_cutoff(context, cluster))
 
 

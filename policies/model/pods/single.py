@@ -58,7 +58,9 @@ def _unsure(placement: Placement) -> Finding:
         unseen = " or ".join(pod.unseen)
         advice.detail.append(f"The toleration may come from {unseen}, which was not given.")
         advice.fixes.insert(0, f"check it together with {unseen}")
-    return about(pod, "warn", "may stay Pending: this check cannot tell", advice)
+    is_queued = all(reason.kind == "queue" for reason in attempt.reasons)
+    effect = "may never be admitted by its queue" if is_queued else "may stay Pending"
+    return about(pod, "warn", f"{effect}: this check cannot tell", advice)
 
 
 def _stranded(placement: Placement) -> Finding:

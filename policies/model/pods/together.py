@@ -76,7 +76,7 @@ def _never_starts(team: Team) -> Finding | None:
             level = "block"
             advice.detail.append("Before this edit they fitted.")
     pod = team[short.template].pod
-    effect = "would never finish: its pods are of use only together"
+    effect = "would never get all the pods that it needs to start"
     return doubted(about(pod, level, effect, advice), pod.doubt)
 
 

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from capacity.live import LiveAccount
 from capacity.scheduling import POOL_LABEL
+from pools.checks.preflight import check_stack_and_pods
+from pools.spec import StackSpec
 from tests.policies.rules import placing
 from tests.policies.rules.placing import BURST, GPU, ONE_GPU, job, pytorch, spec, thing
-from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, bring_up, edited, production
+from tests.stacks import COMPILE, H100, HIGH_MEMORY, L40S, TODAY, bring_up, edited, production
 
 place = placing.place
 
@@ -343,3 +346,23 @@ def test_a_pods_own_limit_counts_before_a_limit_range_fills_its_containers_in(pl
     small = edited(LIMITS, {"spec": {"limits": [{"type": "Container", "defaultRequest": {"memory": "1Gi"}}]}})
     place(job(spec(None, BURST, resources={"limits": {"memory": "60Gi"}}), namespace="ci"), small)
     assert place.pools == [HIGH_MEMORY]
+
+
+def test_a_checked_in_driver_that_never_ran_locks_no_stack_out(place, cloud):
+    owned = bring_up(cloud, production(**OWN_DRIVER))
+    objects = (job(claiming()), claim(), driver(tolerates=BURST))
+    assert place(*objects, guarded=True, owned=owned, **OWN_DRIVER) == ["warn"]
+
+
+def test_a_daemon_set_that_kustomize_may_patch_only_warns_of_a_pod(api, tmp_path):
+    (base := tmp_path / "base").mkdir()
+    (base / "kustomization.yaml").write_text("{resources: [agent.yaml], patches: [{path: less.yaml}]}")
+    (base / "agent.yaml").write_text(json.dumps(job(spec(COMPILE, BURST, {"cpu": 8}), "DaemonSet")))
+
+    def levels(cpus):
+        (file := tmp_path / "job.yaml").write_text(json.dumps(job(spec(COMPILE, BURST, {"cpu": cpus}))))
+        stack = StackSpec.from_sections(production())
+        outcome = check_stack_and_pods(stack, LiveAccount(), TODAY, None, tmp_path, [base, file])
+        return [finding.level for finding in outcome.findings]
+
+    assert (levels(24), levels(25), levels(32)) == ([], ["warn"], ["block"])

@@ -15,6 +15,7 @@ ZONE = "topology.kubernetes.io/zone"
 ON_L40S, ANY_GPU = spec(L40S, GPU, ONE_GPU), spec(None, GPU, ONE_GPU)
 WHOLE_NODE = spec(COMPILE, BURST, {"cpu": 30})
 RECREATE = {"type": "Recreate"}
+NEVER = "would never get all the pods that it needs to start"
 STUCK = "its next rollout would never finish"
 
 
@@ -184,13 +185,13 @@ WARNED = {
         "can hold 3. It has priority -11",
     ),
     "an elastic gang": ([volcano((6, WHOLE_NODE), minAvailable=4)], "would leave 2 of its pods waiting"),
-    "a gang's minimum": ([volcano((6, WHOLE_NODE), minAvailable=5)], "would never finish"),
-    "a launcher with no gap": ([volcano((1, cpus(8)), (4, cpus(28)))], "would never finish"),
+    "a gang's minimum": ([volcano((6, WHOLE_NODE), minAvailable=5)], NEVER),
+    "a launcher with no gap": ([volcano((1, cpus(8)), (4, cpus(28)))], NEVER),
     "neither pod is the bigger": (
         [volcano((1, spec(L40S, GPU, ONE_GPU | {"cpu": 6})), (1, spec(L40S, GPU, ONE_GPU | {"memory": "9Gi"})))],
-        "would never finish",
+        NEVER,
     ),
-    "a head and its fewest workers": ([ray("RayCluster", ON_L40S, ON_L40S, minReplicas=1)], "would never finish"),
+    "a head and its fewest workers": ([ray("RayCluster", ON_L40S, ON_L40S, minReplicas=1)], NEVER),
     "too many runners": ([runners(cpus(15), maxRunners=9)], "Or: set maxRunners: 8"),
     "a third server": (
         [server(ANY_GPU, name=name, strategy=RECREATE) for name in "abc"],
