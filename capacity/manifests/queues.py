@@ -6,13 +6,14 @@ from decimal import Decimal
 from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
-from capacity.manifests.admission import QUEUE_LABEL, completed
+from capacity.manifests.admission import completed
 from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.template import PodTemplate
 from capacity.placement import Reason, rules_out
 from capacity.pods import Amounts, Pod, selects
 from capacity.quantities import as_quantity, quantity
 from capacity.scaleway.records import Taint
+from capacity.scheduling import QUEUE_LABEL
 from capacity.values import UNKNOWN, count, dig, each, entries, first, items, text
 
 MAX_FLAVOR_CHOICES = 256

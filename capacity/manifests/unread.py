@@ -88,7 +88,7 @@ def _settings_left_over(manifest: Manifest, templates: Sequence[PodTemplate]) ->
             f"sets {found}, as Helm values or a tool's settings do, and no pod was read from that"
         )
     elif templates:
-        what = f"sets {found}, which was not applied to its pods"
+        what = f"sets {found}, and that was not applied to its pods"
     elif kind is not OTHER:
         return
     else:
@@ -166,7 +166,8 @@ def _is_placement(manifest: Manifest, key: str, value: Any) -> bool:
 
 def _is_container(manifest: Manifest, holder: dict[str, Any], key: str) -> bool:
     if not manifest.kind:
-        return key == "replicaCount" or (key == "image" and "repository" in entries(holder[key]))
+        names_one = not {"repository", "tag"}.isdisjoint(entries(holder[key]))
+        return key == "replicaCount" or (key == "image" and names_one)
     # A machine's image, or a repository to watch, has no tag and no command.
     is_run = not holder.keys().isdisjoint(("replicas", "command", "args", "env", "resources"))
     if key == "minReplicas":

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from capacity.manifests.admission import QUEUE_LABEL, WHITELIST
+from capacity.manifests.admission import WHITELIST
 from capacity.manifests.volumes import ZONE
+from capacity.scheduling import QUEUE_LABEL
 from tests.capacity.manifests.reading import pods, reasons, says, thing
 
 KUEUE = "kueue.x-k8s.io/v1beta1"

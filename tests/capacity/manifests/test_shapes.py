@@ -5,12 +5,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capacity.manifests.admission import QUEUE_LABEL
 from capacity.manifests.declared import declared_pods, unread_objects
 from capacity.manifests.kinds import KINDS as KNOWN
 from capacity.manifests.objects import Manifest
 from capacity.manifests.shapes import pod_templates
 from capacity.pods import Pod, Toleration
+from capacity.scheduling import QUEUE_LABEL
 from capacity.values import UNKNOWN
 
 POD = "{spec: {containers: [{name: main, image: x}]}}"

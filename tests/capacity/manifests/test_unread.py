@@ -28,7 +28,7 @@ def pod(fields, **more):
         (thing("ray.io/v1/RayCluster", "headGroupSpec: {template: {containers: [{name: a}]}}"), "no spec under"),
         (thing("example.com/v1/Model", "size: {gpus: 2}"), "spec.size.gpus ... kubectl get pods"),
         (thing("example.com/v1/Model", "{image: a, replicas: 2}"), "spec.image"),
-        (thing("example.com/v1/Model", "{gpuCount: 2, template: POD}"), "spec.gpuCount, which was not applied"),
+        (thing("example.com/v1/Model", "{gpuCount: 2, template: POD}"), "spec.gpuCount, and that was not applied"),
         (
             thing("ray.io/v1/RayCluster", "headGroupSpec: {nodeSelector: {a: b}, template: POD}"),
             "headGroupSpec.nodeSelector",
