@@ -114,7 +114,7 @@ def test_allow_unchecked_lets_no_removal_through_while_the_api_is_down(box):
     box.api.intercept = lambda request: Reply(403) if request.path.endswith("/clusters") else None
     result = up(box, pools={L40S: None}, cluster={"cni": "calico"}, guardrails={"allowUnchecked": True})
     assert (result.returncode != 0, writes(box), "2 blocking" in result.output) == (True, [], True), result.output
-    assert "remove pool ci-training-l40s, and it may have running nodes" in result.output
+    assert "pool ci-training-l40s, which may have running nodes" in result.output
 
 
 def test_no_guard_blocks_its_own_cure(box):
@@ -143,4 +143,4 @@ def test_values_set_by_pulumi_config_read_the_same_to_poolctl_and_the_program(bo
         ("block", "quota-headroom"),
     }
     output = box.pulumi("preview", packs=False).output
-    assert all(finding["message"] in output for finding in findings), output
+    assert all(words in output for each in findings for words in (each["summary"], *each["fixes"])), output
