@@ -1,7 +1,7 @@
 """The pack for Scaleway Kapsule: quota, types, budget and fit."""
 
+from policies.adapters.disruptive_change import disruptive_change
 from policies.adapters.kapsule import KapsuleAdapter
-from policies.kapsule.disruptive_change import disruptive_change
 from policies.pack import Pack
 from policies.rules import rules_of
 

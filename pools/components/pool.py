@@ -74,12 +74,13 @@ class Pool(pulumi.ComponentResource, Generic[SpecT]):
             cluster.platform_pools.append(pool)
         self.id = pool.id
         # The state keeps these once the pool is applied, for the next run's guard.
+        in_the_stack = guard.stack.pools.get(self.pool_name) if guard and guard.stack else None
         notes = {
-            # They tell a later edit from a pool that `doctor` lowered.
-            "minNodes": spec.min_nodes,
-            "maxNodes": spec.max_nodes,
+            # They tell a later edit from a pool that `doctor` lowered, so a cap does not count.
+            "minNodes": (in_the_stack or spec).min_nodes,
+            "maxNodes": (in_the_stack or spec).max_nodes,
             "providerId": provider and provider.id,
-            "standalone": not (guard and guard.stack and self.pool_name in guard.stack.pools),
+            "standalone": not in_the_stack,
         }
         self.register_outputs(
             {key: pool.urn.apply(lambda _, note=note: note) for key, note in notes.items()}  # type: ignore[misc]

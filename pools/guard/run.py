@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
@@ -159,7 +160,7 @@ class Run:
 
     def warn(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            if self._is_new((finding.summary, finding.detail)):
+            if self._is_new(replace(finding, rule="")):
                 pulumi.log.warn(self._masked(report.text(finding)))
 
     def tell_of_hooks(self) -> None:
