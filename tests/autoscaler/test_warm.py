@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
+from lightkube.resources.batch_v1 import Job
 
 from capacity.scheduling import BURST_TAINT
 from capacity.warm import DAY, WARM_LABEL, Window
@@ -134,3 +135,16 @@ def test_a_stock_out_in_a_window_is_a_problem_for_doctor(rig):
     rig.let_it_think(5)
     code, answer = rig.poolctl("doctor")
     assert (code, {each["pool"] for each in answer["findings"] if each["level"] == "problem"}) == (1, {COMPILE})
+
+
+def test_a_window_comes_back_after_a_restart_that_lost_its_node_and_its_job(rig):
+    keep_warm(rig, 1)
+    before = next_minute(rig)
+    rig.kube.manifests.client.deletecollection(Job, namespace=warm.NAMESPACE)
+    with rig.cloud.lock:
+        rig.edit_pool(COMPILE, size=0)
+        rig.box.autoscaler.restart()
+        rig.box.control_plane.stop()
+        rig.box.control_plane.launch()
+        rig.box.control_plane.wait_until_ready()
+    assert next_minute(rig) == {node["name"] for node in rig.nodes(COMPILE)} != before

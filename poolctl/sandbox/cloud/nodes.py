@@ -8,7 +8,7 @@ from capacity.nodes import Amounts, NodeTemplate, Reserve, node_template
 from capacity.pools import Pool
 from capacity.scaleway.records import InstanceType, LivePool
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, GPU
-from poolctl.sandbox.cloud.state import State
+from poolctl.sandbox.cloud.state import CloudState
 from poolctl.sandbox.cloud.wire import Json, where
 
 DRIVER = "gpu.nvidia.com"
@@ -30,7 +30,7 @@ DEVICE_CLASS = {
 GPU_NODE_LABEL = "k8s.scw.cloud/gpu"
 
 
-def template(cloud: State, pool: Json) -> NodeTemplate:
+def template(cloud: CloudState, pool: Json) -> NodeTemplate:
     live = LivePool.model_validate(pool)
     offer = cloud.catalog.get(live.node_type)
     found = node_template(
@@ -65,7 +65,7 @@ def _instance_type(name: str, offer: Json) -> InstanceType:
     )
 
 
-def manifests(cloud: State, cluster_id: str) -> Iterator[Json]:
+def manifests(cloud: CloudState, cluster_id: str) -> Iterator[Json]:
     for pool in where(cloud.pools.values(), cluster_id=cluster_id):
         shape = template(cloud, pool)
         if shape.dra_gpus:

@@ -13,7 +13,7 @@ from capacity.snapshot import ClusterFacts, Snapshot
 from capacity.text import did_you_mean
 from poolctl.sandbox.cloud.catalog import offer
 from poolctl.sandbox.cloud.objects import OWNER
-from poolctl.sandbox.cloud.state import State
+from poolctl.sandbox.cloud.state import CloudState
 from poolctl.sandbox.cloud.wire import Json
 
 SCENARIOS = {
@@ -21,37 +21,37 @@ SCENARIOS = {
 }
 
 
-class _Server(BaseModel, extra="allow"):
+class _SeededServer(BaseModel, extra="allow"):
     commercial_type: str
 
 
-class _Taint(BaseModel):
+class _SeededTaint(BaseModel):
     key: str
     value: str
     effect: str
 
 
-class _Pool(BaseModel, extra="allow"):
+class _SeededPool(BaseModel, extra="allow"):
     name: str
     node_type: str
     size: NonNegativeInt
-    taints: list[_Taint] = []
+    taints: list[_SeededTaint] = []
 
 
-class _Cluster(BaseModel, extra="allow"):
+class _SeededCluster(BaseModel, extra="allow"):
     name: str
     version: Version | None = None
     auto_upgrade: Json = {}
     autoscaler_config: Json = {}
-    pools: list[_Pool] = []
+    pools: list[_SeededPool] = []
 
 
 class _Scenario(BaseModel, extra="forbid"):
     extends: Literal["default"] | None = None
     quota: dict[str, Limit | dict[str, Limit | None] | None] = {}
     stock: dict[str, Stock | dict[str, Stock]] = {}
-    servers: list[_Server] = []
-    clusters: list[_Cluster] = []
+    servers: list[_SeededServer] = []
+    clusters: list[_SeededCluster] = []
 
 
 def _read(name: str) -> _Scenario:
@@ -71,7 +71,7 @@ def _read(name: str) -> _Scenario:
         ) from None
 
 
-def from_scenario(cloud: State, name: str) -> None:
+def from_scenario(cloud: CloudState, name: str) -> None:
     def known(spelling: str) -> str:
         if (kind := type_name(spelling)) not in cloud.catalog:
             raise UserError(
@@ -92,7 +92,7 @@ def from_scenario(cloud: State, name: str) -> None:
             cloud.add_pool(cluster_id, **pool.model_dump() | {"node_type": known(pool.node_type)})
 
 
-def from_account(cloud: State, path: Path) -> None:
+def from_account(cloud: CloudState, path: Path) -> None:
     """A copy of the account under its real ids, in the sandbox's own Project.
 
     What was under way has settled.
@@ -130,7 +130,7 @@ def _fields(record: BaseModel, *left_out: str) -> Json:
     return {name.removesuffix("_"): value for name, value in dumped.items()}
 
 
-def _copy_network(cloud: State, found: ClusterFacts) -> None:
+def _copy_network(cloud: CloudState, found: ClusterFacts) -> None:
     if network := found.network:
         cloud.add("vpc", region=found.cluster.region, **OWNER | _fields(network.vpc))
         cloud.add_network(found.cluster.region, vpc_id=network.vpc.id, **_fields(network, "vpc"))
@@ -146,7 +146,7 @@ def _copy_network(cloud: State, found: ClusterFacts) -> None:
         )
 
 
-def _copy_cluster(cloud: State, found: ClusterFacts) -> None:
+def _copy_cluster(cloud: CloudState, found: ClusterFacts) -> None:
     cluster = cloud.add_cluster(**_fields(found.cluster, "status"))
     if found.allow_list is not None:
         cloud.set_acl(cluster, [_fields(rule) for rule in found.allow_list])

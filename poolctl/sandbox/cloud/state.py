@@ -47,7 +47,7 @@ def _scope(value: Any, zone: str) -> str:
     return next((place for place in (zone, region_of(zone), "global") if place in places), zone)
 
 
-class State:
+class CloudState:
     """Objects are kept by id, in the form that the API sends.
 
     Every change but a slow boot settles at once.

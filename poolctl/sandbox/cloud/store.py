@@ -5,7 +5,7 @@ from pathlib import Path
 
 from capacity.errors import UserError
 from poolctl.sandbox.cloud import seed
-from poolctl.sandbox.cloud.state import KINDS, State
+from poolctl.sandbox.cloud.state import KINDS, CloudState
 
 SAVED = (
     *(f"{kind}s" for kind in KINDS),
@@ -19,7 +19,7 @@ SAVED = (
 )
 
 
-class Cloud(State):
+class Cloud(CloudState):
     _state_file: Path | None = None
 
     @classmethod
@@ -60,7 +60,7 @@ class Cloud(State):
         """
         if self._state_file:
             with self.lock:
-                fresh = vars(State())
+                fresh = vars(CloudState())
                 state = {
                     name: vars(self)[name] for name in SAVED if vars(self)[name] != fresh[name]
                 }

@@ -22,6 +22,8 @@ from pools.components.in_cluster.manifests import OWNER, Manifest, manifest
 # Queues, quotas and sidecar injectors leave this namespace alone.
 NAMESPACE = "kube-system"
 PRIORITY_CLASS = f"{OWNER}-warm"
+DAEMON_LABEL = "pod-template-generation"  # Only the pods of DaemonSets have it.
+NAMESPACE_LABEL = "kubernetes.io/metadata.name"  # Every namespace has it.
 IMAGE = "registry.k8s.io/pause:3.10"
 LIFE_SECONDS = 90  # of a Job that none replaces: a window's last
 # A node that is busy, or that the autoscaler has its eye on, must still take a placeholder.
@@ -91,10 +93,10 @@ def _cron_range(numbers: Sequence[int]) -> str:
 def _placeholder(pool: str, window: Window, taints: Sequence[Taint]) -> dict[str, Any]:
     """It requests nothing, so it takes no job's room, and fits a node that jobs have filled."""
     placeholders = {"labelSelector": {"matchLabels": {WARM_LABEL: pool}}, "topologyKey": HOSTNAME}
-    outside = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [NAMESPACE]}
-    users_pods = {
-        "labelSelector": {},
-        "namespaceSelector": {"matchExpressions": [outside]},
+    is_work = [{"key": key, "operator": "DoesNotExist"} for key in (WARM_LABEL, DAEMON_LABEL)]
+    work = {
+        "labelSelector": {"matchExpressions": is_work},
+        "namespaceSelector": {"matchExpressions": [{"key": NAMESPACE_LABEL, "operator": "Exists"}]},
         "topologyKey": HOSTNAME,
     }
     affinity = {
@@ -107,7 +109,7 @@ def _placeholder(pool: str, window: Window, taints: Sequence[Taint]) -> dict[str
         # Else where the last one was, or no idle node would ever be idle for long enough.
         "podAffinity": {
             "preferredDuringSchedulingIgnoredDuringExecution": [
-                {"weight": 100, "podAffinityTerm": users_pods},
+                {"weight": 100, "podAffinityTerm": work},
                 {"weight": 10, "podAffinityTerm": placeholders},
             ]
         },
