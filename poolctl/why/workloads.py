@@ -68,11 +68,10 @@ class Workloads:
             return answer
         needs, old = across_revisions(pod.needs), set(rollout.old)
         room = most_pods([each._replace(pod=needs) for each in options.attempts.values()])
-        if pod.refusal and room and _own_limit(room) and room.pods <= rollout.running:
-            detail = [f"It {room.limit}."]
-            answer = replace(
-                answer, rule="scheduler", detail=detail, fixes=self._more_nodes(room, options)
-            )
+        limit = _own_limit(room) if room and pod.refusal else None
+        if room and limit and room.pods <= rollout.running:
+            fixes = [limit.fix, *self._more_nodes(room, options)]
+            answer = replace(answer, rule="scheduler", detail=f"It {limit}.", fixes=fixes)
         elif answer.level == "starts" or answer.rule in ("scheduler", "unknown", "not-woken"):
             return answer
         elif options.has_room_without(lambda each: each.ends and each not in old):
