@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
 
+from capacity.files import file_name
 from capacity.text import counted, printable
 from policies.findings import Finding, Level, QuotaNeed
 
@@ -32,8 +33,10 @@ def in_reading_order(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(merged, key=lambda finding: LEVELS.index(finding.level))
 
 
-def text(finding: Finding, where: str = "", width: int = sys.maxsize) -> str:
-    """What is wrong, the reasons, and the fixes. `where` is a file and a line."""
+def text(finding: Finding, where: str | None = None, width: int = sys.maxsize) -> str:
+    """What is wrong, the reasons, and the fixes. `where` is a file and a line: by default its own."""
+    if where is None:
+        where = f"{file_name(finding.place[0])}:{finding.place[1]}" if finding.place else ""
     return "\n".join(lead + words for lead, words in wrapped(parts(finding, where), width))
 
 

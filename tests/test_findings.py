@@ -1,6 +1,7 @@
 """A finding, and its renderer for each format."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -32,6 +33,12 @@ def test_text_wraps_but_not_inside_what_is_pasted(capsys, monkeypatch):
         "  Or:  run `poolctl fit --memory 60Gi` for a pool",
         "",
     ]
+
+
+def test_text_gives_the_place_of_a_manifest():
+    placed = replace(FINDING, place=("k8s/a.yaml", 2))
+    assert report.text(placed).startswith(f"block [pod-placement] k8s/a.yaml:2\n  {FINDING.summary}\n")
+    assert report.text(placed, "") == report.text(FINDING)
 
 
 def test_the_message_has_every_part_once():
