@@ -169,7 +169,7 @@ def _total(spec: dict[str, Any], bound: str) -> dict[str, str]:
     def only(holder: Any) -> dict[str, Any]:
         return entries(holder) | {"resources": {"requests": dig(holder, "resources", bound)}}
 
-    parts = only(spec) | {key: list(map(only, spec[key])) for key in CONTAINERS}
+    parts = only(spec) | {key: list(map(only, items(spec.get(key)))) for key in CONTAINERS}
     return {name: f"{amount.normalize():f}" for name, amount in Pod.from_spec(parts).requests}
 
 
@@ -232,7 +232,7 @@ def _not_whitelisted(
             t.key in (key, None) and t.effect in ("NoExecute", None) for t in pod.tolerations
         )
     ]
-    if not {"cpu", "memory"}.isdisjoint(dict(pod.requests)):
+    if not {"cpu", "memory"}.isdisjoint([*dict(pod.requests), *_total(spec, "limits")]):
         key = "node.kubernetes.io/memory-pressure"
         added.append({"key": key, "operator": "Exists", "effect": "NoSchedule"})
     lacking = [
