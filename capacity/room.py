@@ -3,7 +3,6 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from math import ceil
 from typing import TYPE_CHECKING, NamedTuple
 
 from capacity.candidates import Attempt, CandidatePool
@@ -167,7 +166,7 @@ class Packing:
                 if not grows:
                     self._nodes[pool], left = _fill(nodes, each.pod, pods)
                 else:
-                    wanted = ceil(pods / (pods_per_node(each.pod, each.node) or 1))
+                    wanted = nodes_for(each, pods)
                     more = max(min(wanted, each.most_nodes - self.size(pool)), 0)
                     added, left = _fill([(offers(each.node), more)], each.pod, pods)
                     self._nodes[pool] = nodes + added
@@ -187,6 +186,11 @@ class Packing:
         return [(offers(pool.node), pool.pool.min_nodes)]
 
 
+def nodes_for(attempt: Attempt, pods: int) -> int:
+    """How many more of the pool's nodes that many such pods need."""
+    return -(-pods // (pods_per_node(attempt.pod, attempt.node) or 1))
+
+
 def packing_order(fits: Attempts) -> tuple[float, ...]:
     """Sorts first the pods with the fewest pools, and then the biggest."""
     pod = by_size(fits[0].pod)
@@ -197,8 +201,9 @@ def _fill(nodes: _Nodes, pod: Pod, pods: int) -> tuple[_Nodes, int]:
     """The nodes with as many of the pods as they hold, and how many pods are left."""
     filled: _Nodes = []
     need, most = needs(pod), 1 if keeps_apart(pod) else pods
+    ports = dict.fromkeys(map(str, pod.host_ports))  # A node keeps those that are taken as keys.
     for free, number in nodes:
-        each = pods_within(need, free) if pods and number else 0
+        each = pods_within(need, free) if pods and number and free.keys().isdisjoint(ports) else 0
         if each is None:  # A node of unknown size may hold them all.
             each = pods
         each = min(each, most)
@@ -206,7 +211,7 @@ def _fill(nodes: _Nodes, pod: Pod, pods: int) -> tuple[_Nodes, int]:
         for count, held in ((full, each), (min(rest, 1), rest)):
             if count:
                 left = {name: has and has - need.get(name, 0) * held for name, has in free.items()}
-                filled.append((left, count))
+                filled.append((left | ports, count))
                 number, pods = number - count, pods - count * held
         if number:
             filled.append((free, number))

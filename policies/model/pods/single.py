@@ -38,6 +38,7 @@ def of_one_pod(placement: Placement) -> Iterator[Finding]:
         for check in (
             _only_undeclared_pools,
             _part_of_a_group,
+            _daemon_with_no_room,
             _wakes_no_pool,
             _wakes_a_gpu,
             _times_out,
@@ -128,6 +129,18 @@ def _part_of_a_group(placement: Placement) -> Iterator[Finding]:
     if groups_of(placement.fits[0].pod):
         for group, advice in unfit_members(placement.answer.everywhere).items():
             yield about(placement.pod, "warn", f"fits only some pools of the group {group}", advice)
+
+
+def _daemon_with_no_room(placement: Placement) -> Iterator[Finding]:
+    if placement.pod.template.per_node:
+        unfit = [
+            each for each in placement.answer.attempts if each.fails and not _is_elsewhere(each)
+        ]
+        if unfit:
+            advice = explain(unfit[0])
+            advice.fixes.append(f"keep it off {pool_names(unfit)} with a node affinity")
+            effect = f"would have a Pending pod on each node of {pool_names(unfit)}"
+            yield about(placement.pod, "warn", effect, advice)
 
 
 def _wakes_no_pool(placement: Placement) -> Iterator[Finding]:

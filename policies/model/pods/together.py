@@ -4,15 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import ceil
 from typing import Any
 
 from capacity.candidates import Attempt
 from capacity.errors import Unavailable
 from capacity.manifests.demand import PodDemand
 from capacity.nearest import Advice
-from capacity.placement import needs, pods_per_node
-from capacity.room import Attempts, Shortfall, across_revisions, shortfall, stuck_rollout
+from capacity.placement import needs
+from capacity.room import Attempts, Shortfall, across_revisions, nodes_for, shortfall, stuck_rollout
 from capacity.text import counted
 from policies.findings import Finding, Level
 from policies.model.context import Context
@@ -34,7 +33,9 @@ def of_many_pods(context: Context) -> Iterator[Finding]:
         pod = each.pod
         for claim in pod.claimed.shared if each.fits or each.may_fit else ():
             sharers[each.pools, pod.namespace, claim].append(each)
-        if each.fits and not pod.template.per_node and not pod.claimed.shared:
+        # A pod that wakes none of its pools has been told so.
+        can_run = not all(attempt.reasons for attempt in each.fits)
+        if can_run and not pod.template.per_node and not pod.claimed.shared:
             teams[(pod.manifest, pod.demand.gang) if pod.demand.gang else each].append(each)
     crowded: Counter[tuple[str, ...]] = Counter()
     for team in teams.values():
@@ -120,7 +121,7 @@ def _few_runners(team: Team) -> Finding | None:
 def _fewer(team: Team) -> str:
     pod = team[0].pod
     if pod.demand.gang or len(pod.demand.counts) != 1:
-        return "lower its replicas to {} in all"
+        return "lower its pods to {} in all"
     return "set parallelism: {}" if pod.kind in ("Job", "CronJob") else "set replicas: {}"
 
 
@@ -143,7 +144,7 @@ def _more_nodes(wanted: Wanted, attempt: Attempt, short: Shortfall) -> str:
     """The fix that lets the pool hold them. Empty where more of its nodes would not."""
     candidate, lacking = attempt.candidate, short.needed - short.room.pods
     pool = candidate.pool
-    for more in (ceil(lacking / (pods_per_node(attempt.pod, attempt.node) or 1)), lacking):
+    for more in (nodes_for(attempt, lacking), lacking):
         nodes = pool.max_nodes + more
         least = pool.min_nodes if pool.autoscaling else nodes
         grown = replace(candidate, pool=replace(pool, min_nodes=least, max_nodes=nodes))
@@ -200,14 +201,13 @@ def _room_is_held(team: Team, idle: AlwaysOn, lacking: int) -> Advice | None:
     if not others:
         return None
     first = attempts[0]
-    more = ceil(lacking / (pods_per_node(first.pod, first.node) or 1))
     return Advice(
         [
-            f"Pods that never end fill every node that {pool_names(attempts)} can have.",
+            f"Pods that never end leave no room on any node that {pool_names(attempts)} can have.",
             f"They include those of {', '.join(list(dict.fromkeys(others))[:MAX_HOLDERS])}.",
         ],
         [
-            _resized(first, first.candidate.pool.max_nodes + more),
+            _resized(first, first.candidate.pool.max_nodes + nodes_for(first, lacking)),
             f"move {others[0]} to another pool",
         ],
     )

@@ -106,6 +106,7 @@ SOUND = {
     "a daemon beside a pod that leaves it room": [daemon(cpus(8)), job(cpus(24))],
     "a daemon given twice": [daemon(with_port(9100, cpus(0))), daemon(with_port(9100, cpus(0)))],
     "the same port on another protocol": [daemon(with_port(53, protocol="UDP")), job(with_port(53))],
+    "two servers on two ports": [server(with_port(80), 2), server(with_port(443), 2, "api")],
     "at the cutoff": [priority(-10), job(ON_L40S | {"priorityClassName": "low"})],
     "under the cutoff on nodes that are up": [priority(-99), job(spec(priorityClassName="low"))],
     "a class that was not given": [job(ON_L40S | {"priorityClassName": "high"})],
@@ -178,6 +179,16 @@ WARNED = {
         [server(spread(HOSTNAME, spec(None, BURST, {"cpu": 8})), 6)],
         f"{COMPILE}, {HIGH_MEMORY} can hold 5",
     ),
+    "two servers on one port": (
+        [server(with_port(443), 2, name, strategy=RECREATE) for name in "ab"],
+        "default/b would leave 1 of its pods waiting",
+    ),
+    "a gang on one port": ([pytorch(with_port(23456), workers=3)], NEVER),
+    "a daemon too big for one of its pools": (
+        [daemon(spec(None, BURST, {"cpu": 6}))],
+        "would have a Pending pod on each node of platform.",
+    ),
+    "low replicas are told once": ([priority(-11, globalDefault=True), server(ANY_GPU, 2)], "wakes no pool"),
     "a low class": ([priority(-11), job(ON_L40S | {"priorityClassName": "low"})], "wakes no pool"),
     "a low default": ([priority(-11, globalDefault=True), job(ON_L40S)], "that of the PriorityClass low"),
     "too low to grow": (
