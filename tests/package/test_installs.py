@@ -56,6 +56,8 @@ def test_a_new_project_comes_up_in_the_sandbox_with_both_packs(installed, tmp_pa
     assert all(text in output for text in ("kapsule@", "dra@", "scaleway:kubernetes:Pool ci-training-h100 created"))
     assert (project / "requirements.txt").read_text().startswith(f"kapsule-pools @ {target}")
     assert "ci-training-l40s" in run(poolctl, "sandbox", "run", "--", "check-gpu-availability", "--best", cwd=project)
+    assert "KapsulePoolStuck" in run(poolctl, "metrics", "--alerts")
+    assert "kind: Deployment" in run(poolctl, "metrics", "--manifest", "image", cwd=project)
 
 
 def test_a_portable_pack_blocks_a_raw_program_far_from_where_it_was_written(installed, tmp_path):
