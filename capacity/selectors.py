@@ -42,8 +42,8 @@ def _absent(requirement: Requirement, node: NodeTemplate) -> Mismatch | None:
     if _comes_after_boot(key, node):
         return _after_boot(requirement, node)
     if node.maybe_labels.fullmatch(key):
-        fixes = (_by_name(requirement, node),)
-        return Mismatch("the node may or may not have that label", fixes, certain=False)
+        fact = "the node may or may not have that label"
+        return Mismatch(fact, (_by_name(requirement, node),), certain=False)
     if _meets(requirement, None):
         return None
     fixes = [_remove(requirement)]

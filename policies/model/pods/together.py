@@ -71,7 +71,7 @@ def _never_starts(team: Team) -> Finding | None:
     advice = _too_few(wanted, short, f"It needs {short.needed:,} pods at once", _fewer(team))
     before = [each.before for each in team]
     level: Level = "warn"
-    if short.certain and all(each and each.fits for each in before):
+    if short.certain and all(each and each.fits and not each.may_fit for each in before):
         live = [each for each in before if each]
         if not _short(_wanted(live, lambda demand: demand.least)):
             level = "block"
