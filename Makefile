@@ -20,19 +20,27 @@ demo: setup
 test: setup
 	$(BIN)/pytest -n auto --dist loadfile --ignore tests/package
 
-# What needs the engine or a control plane, and what takes many seconds: property tests and whole projects.
+# What needs the engine or Kubernetes' programs, and what is slow: property tests and whole processes.
 NOT_UNIT := \
 	tests/e2e \
 	tests/package \
 	tests/released \
 	tests/test_docs.py \
 	tests/test_project.py::test_the_workflows_pass_actionlint \
-	tests/policies/test_agreement.py \
+	tests/capacity/manifests/test_files.py::test_the_real_kubectl_reads_it_so \
+	tests/policies/dra/test_pack.py \
 	tests/policies/rules/test_advice.py \
+	tests/policies/test_agreement.py \
+	tests/policies/test_raw_programs.py \
 	tests/poolctl/test_commands_agree.py \
 	tests/poolctl/test_doctor_fix.py \
+	tests/poolctl/test_faults.py \
 	tests/poolctl/test_init.py \
+	tests/poolctl/test_main.py \
+	tests/poolctl/test_metrics.py \
 	tests/pools/test_edit_properties.py \
+	tests/pools/test_outages.py \
+	tests/pools/test_program.py \
 	tests/pools/test_stack_file.py::test_the_pulumi_cli_reads_as_we_do \
 	tests/sandbox/test_autoscaler.py \
 	tests/sandbox/test_control_plane.py \
