@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -170,7 +171,9 @@ def generated(rng):
 
 def expected_verdict(spec):
     reasons = {node.pool: why_not(Pod.from_spec(spec), node) for node in NODES}
-    if all(any(reason.certain and not reason.assumed for reason in found) for found in reasons.values()):
+    # It denies by the whole node, and so only warns of what the kubelet withholds for evictions.
+    whole = [replace(node, allocatable=node.capacity) for node in NODES]
+    if all(rules_out(why_not(Pod.from_spec(spec), node)) for node in whole):
         return "denied"
     return "warned" if all(rules_out(found) or name in OBSTACLES for name, found in reasons.items()) else "admitted"
 

@@ -3,9 +3,8 @@
 Where CEL cannot follow the scheduler exactly, the pod gets the benefit of the doubt.
 """
 
-from capacity.manifests.admission import QUEUE_LABEL
 from capacity.nodes import LABELS_AFTER_BOOT
-from capacity.scheduling import GPU, GROUP_PREFIX, POOL_LABEL
+from capacity.scheduling import GPU, GROUP_PREFIX, POOL_LABEL, QUEUE_LABEL
 from pools.components.in_cluster.cel import literal
 from pools.components.in_cluster.pool_table import RESOURCES, PoolTable
 
