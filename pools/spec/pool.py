@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from capacity import scheduling
 from capacity.pools import Pool
 from capacity.scaleway.names import bare_id, type_name
 from capacity.scaleway.records import Taint
 from capacity.scheduling import BURST_TAINT, DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU_TAINT
-from capacity.slices import MIG_PROFILE, mig_labels, mig_profiles, time_slice_labels
 from policies.model import bounds
 from policies.settings.validation import NUMERIC, Count, Settings, Text
 from pools.spec.cluster import ClusterSpec
 from pools.spec.kinds import GPU_KINDS, KINDS, KindName, burst_kind_for
+from pools.spec.sharing import SharingSpec, check_profile
 from pools.spec.values import (
     LabelKey,
     LabelValue,
@@ -33,7 +33,6 @@ from pools.spec.warm import WarmSpec
 # A CUDA image with a framework in it unpacks to tens of GB; Kapsule's own default is 20.
 ROOT_VOLUME_GB = {"cpu": 100, "gpu": 200}
 BURST_LABELS = {BURST_TAINT.key: BURST_TAINT.value}
-MAX_TIME_SLICES = 110  # A node has room for no more pods.
 MAX_WINDOWS = 50
 DRA_LABELS = {DRA_LABEL: "true", DEVICE_PLUGIN_LABEL: "false"}
 
@@ -63,45 +62,6 @@ def _is_gpu(data: dict[str, Any]) -> bool:
 class UpgradePolicySpec(Settings):
     max_unavailable: Count = Field(1, description="Nodes that an upgrade drains at once.")
     max_surge: Count = Field(0, description="Extra nodes during an upgrade. They need quota.")
-
-
-def _profile(value: Any) -> Any:
-    """NVIDIA's label has `all-` before it."""
-    return value.strip().lower().removeprefix("all-") if isinstance(value, str) else value
-
-
-class SharingSpec(Settings):
-    mig: Annotated[str, BeforeValidator(_profile)] | None = Field(
-        None, description="Cut each GPU into slices of this MIG profile, such as 1g.10gb."
-    )
-    time_slices: Annotated[int, Field(ge=2, le=MAX_TIME_SLICES), NUMERIC] | None = Field(
-        None, description="Or let this many pods take turns on each GPU."
-    )
-
-    @model_validator(mode="after")
-    def _is_one_way(self) -> Self:
-        if (self.mig is None) == (self.time_slices is None):
-            raise ValueError("must have either mig or timeSlices")
-        return self
-
-    @property
-    def labels(self) -> dict[str, str]:
-        return (
-            time_slice_labels(self.time_slices) if self.time_slices else mig_labels(self.mig or "")
-        )
-
-
-def _check_profile(profile: str, type: str) -> None:
-    profiles = mig_profiles(type)
-    if profiles is None and not re.fullmatch(MIG_PROFILE, profile):
-        raise ValueError("mig must be a MIG profile such as 1g.10gb")
-    if profiles == {}:
-        raise ValueError(
-            f"{type} has no MIG. Write sharing: {{timeSlices: 4}}, or take an H100 or B300 type"
-        )
-    if profiles and profile not in profiles:
-        choices = ", ".join(f"{name} ({count} a GPU)" for name, count in profiles.items())
-        raise ValueError(f"mig must be a profile that {type} has: {choices}")
 
 
 class PoolSpec(Settings):
@@ -246,7 +206,7 @@ class PoolSpec(Settings):
         if twice := sharing.labels.keys() & labels.keys():
             raise ValueError(f"sets the label {twice.pop()} itself. Remove that from labels")
         if sharing.mig is not None:
-            _check_profile(sharing.mig, info.data["type"])
+            check_profile(sharing.mig, info.data["type"])
         return sharing
 
     @field_validator("warm")
