@@ -67,11 +67,7 @@ class Operator:
         writes = len(self.box.api.writes)
         refusal = self.up(fails=True)
         assert len(self.box.api.writes) == writes
-        pools = re.findall(r"has a pool named (\S+) .*? importId to ([\w/-]+)", refusal)
-        wanted = dict(re.findall(r"set (cluster\.\S+Id) to ([\w/-]+)", refusal))
-        wanted |= {f"pools.{name}.importId": id for name, id in pools}
-        if address := re.search(r"reserved and unused: ([\w/-]+)", refusal):
-            wanted["cluster.gateway.ipImportId"] = address[1]
+        wanted = dict(re.findall(r'set (\S+[iI]mportId): "?([\w/-]+)', refusal))
         for key, id in wanted.items():
             self.edit(**reduce(lambda value, name: {name: value}, reversed(key.split(".")), id))
         return wanted.keys()
