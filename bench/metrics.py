@@ -13,11 +13,11 @@ from poolctl.sandbox import Sandbox
 from tests.poolctl.scraping import scrape, serving
 
 # A leak in reading would take days to show at the real pace.
-NO_PAUSE = """
+SHORT_PAUSE = """
 from poolctl import main
 from poolctl.metrics import exporter
 
-exporter.PAUSE_SECONDS = 0.01
+exporter.PAUSE_SECONDS = 0.1
 main.main()
 """
 MOST_GROWTH_MIB = 5
@@ -37,7 +37,7 @@ def results(scratch: Path) -> Iterator[Result]:
             "metrics' requests for 100 scrapes", measured, "the same", len(requests) == first
         )
 
-        with serving(sandbox.start, sys.executable, "-c", NO_PAUSE) as (process, url):
+        with serving(sandbox.start, sys.executable, "-c", SHORT_PAUSE) as (process, url):
             _scrape(url, 100)
             requests.clear()
             before = _mebibytes(process.pid)
