@@ -20,13 +20,13 @@ demo: setup
 test: setup
 	$(BIN)/pytest -n auto --dist loadfile --ignore tests/package
 
-# What needs the engine or Kubernetes' programs, and what is slow: property tests and whole processes.
+# What needs the engine or Kubernetes' programs, and the slowest files of the rest.
 NOT_UNIT := \
 	tests/e2e \
 	tests/package \
 	tests/released \
 	tests/test_docs.py \
-	tests/test_project.py::test_the_workflows_pass_actionlint \
+	tests/test_project.py \
 	tests/capacity/manifests/test_files.py::test_the_real_kubectl_reads_it_so \
 	tests/policies/dra/test_pack.py \
 	tests/policies/rules/test_advice.py \
@@ -38,7 +38,9 @@ NOT_UNIT := \
 	tests/poolctl/test_init.py \
 	tests/poolctl/test_main.py \
 	tests/poolctl/test_metrics.py \
+	tests/pools/test_disruption.py \
 	tests/pools/test_edit_properties.py \
+	tests/pools/test_in_cluster.py \
 	tests/pools/test_outages.py \
 	tests/pools/test_program.py \
 	tests/pools/test_stack_file.py::test_the_pulumi_cli_reads_as_we_do \

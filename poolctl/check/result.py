@@ -99,7 +99,7 @@ class CheckResult:
                 self._severity(each),
                 self._place(each),
                 each.rule,
-                [each.summary, *map(str.strip, report.text(each).split("\n")[1:])],
+                [each.summary, *map(str.strip, report.text(each, "").split("\n")[1:])],
             )
             for each in report.in_reading_order(self.findings)
         ]

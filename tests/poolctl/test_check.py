@@ -253,6 +253,7 @@ def test_pods_in_text_from_standard_input(poolctl, monkeypatch):
 def test_pods_in_github_and_markdown(poolctl, jobs):
     output = poolctl("check -f k8s --format github")[1]
     assert output.startswith("::error file=k8s/jobs.yaml,line=2,title=pod-placement::Job ci/rebuild")
+    assert (output.splitlines()[0].count("fits no pool"), "%0AFix: " in output) == (1, True)
     assert f"| {HIGH_MEMORY} | {HIGH_MEMORY} | 1.65 |" in poolctl("check -f k8s --format markdown")[1]
 
 
