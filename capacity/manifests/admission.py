@@ -14,7 +14,6 @@ from capacity.pods import Pod
 from capacity.quantities import quantity
 from capacity.values import dig, each, entries, first, is_unknown, items, text
 
-QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 NAMESPACE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 NAMESPACE_TOLERATIONS = "scheduler.alpha.kubernetes.io/defaultTolerations"
 WHITELIST = "scheduler.alpha.kubernetes.io/tolerationsWhitelist"

@@ -14,12 +14,12 @@ from capacity.manifests.kinds import OTHER, kind_of
 from capacity.manifests.objects import MAX_NAME, Manifest, Objects
 from capacity.manifests.queues import Queued, Queues, pod_group
 from capacity.manifests.references import References
-from capacity.manifests.refusals import Fields, refusal
+from capacity.manifests.refusals import Fields, of_workload, refusal
 from capacity.manifests.template import PodTemplate
 from capacity.manifests.volumes import Volume, Volumes
 from capacity.placement import Reason
 from capacity.pods import Pod
-from capacity.values import Path, count, dig, entries, items, text
+from capacity.values import Path, count, dig, entries, text
 from capacity.warm import WARM_LABEL
 
 
@@ -129,12 +129,6 @@ class _Reader:
         home = manifest.namespace or "default"
         if not templates[1:] and self._objects.all("PodGroup"):
             templates = [self._in_its_group(templates[0], home)]
-        # A dump of a cluster has the same pods in a Deployment and in its ReplicaSet.
-        if any(
-            self._objects.find(text(dig(owner, "kind")), text(dig(owner, "name")), home)
-            for owner in items(dig(manifest.object, "metadata", "ownerReferences"))
-        ):
-            templates = [replace(t, demand=replace(t.demand, always_on=False)) for t in templates]
         admitted = [
             self._admission.admit(manifest, each, _namespace(manifest, each) or home)
             for each in templates
@@ -199,6 +193,7 @@ class _Reader:
             priority_class=admitted.priority_class,
             reasons=(
                 *(refusal(each, certain=is_certain) for each in fields.refused),
+                *(refusal(each, certain=True) for each in of_workload(manifest.object)),
                 *(refusal(each, certain=is_plain) for each in admitted.refused),
                 *claimed.reasons(),
                 *(reason for volume in volumes for reason in volume.reasons),

@@ -118,6 +118,9 @@ def _sizes(
     if not isinstance(holder, dict):
         yield from [_Size(None, None, None)] if is_unknown(holder) else ()
         return
+    if "groupName" in holder and holder.get("suspend") is True:
+        yield _Size(0, 0, 0)
+        return
     starts_idle = key == "template" and not kind.idle
     if kind.pod and BUILT_IN_COUNTS.isdisjoint(holder):
         return
@@ -131,7 +134,8 @@ def _sizes(
     if replicas is not None or maximum is not None or starts_idle:
         least = steady = count(replicas, kind.idle)
         if "groupName" in holder and steady is not None:  # Ray keeps its workers within bounds.
-            least = steady = max(count(replicas, 0) or 0, count(minimum, 0) or 0)
+            wanted = max(count(replicas, 0) or 0, count(minimum, 0) or 0)
+            least = steady = min(wanted, first(count(maximum, None), wanted))
         if kind.gang == "one":
             least = steady and 1
         elif kind.gang == "minimum":
@@ -215,7 +219,7 @@ def _rollout(strategy: Strategy | None, holders: list[Any], steady: int | None) 
 
     if not strategy or setting(strategy.type) not in (None, "RollingUpdate", "NewCluster"):
         return Rollout()
-    if not strategy.limits:
+    if not strategy.limits or setting(strategy.all_first):
         return Rollout(steady or 0, strategy.fix)
     surge, unavailable = (
         first(setting(f"{strategy.limits}.{key}"), "25%") for key in ("maxSurge", "maxUnavailable")

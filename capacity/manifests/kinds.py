@@ -16,6 +16,7 @@ class Strategy(NamedTuple):
     fix: str  # the edit after which it needs no spare room
     type: str = ""  # the setting that can name another strategy
     limits: str = ""  # where maxSurge and maxUnavailable are. Empty if all the new pods come first.
+    all_first: str = ""  # a setting with which all the new pods come first, whatever the limits
 
 
 class ObjectKind(NamedTuple):
@@ -81,7 +82,11 @@ KINDS: dict[str, dict[str, ObjectKind]] = {
         "Rollout": ObjectKind(
             borrows="workloadRef",
             always_on=True,
-            rollout=Strategy(f"set spec.strategy: {{canary: {STOP_FIRST}}}", "", "strategy.canary"),
+            rollout=Strategy(
+                f"set spec.strategy: {{canary: {STOP_FIRST}}}",
+                limits="strategy.canary",
+                all_first="strategy.blueGreen",
+            ),
         ),
     },
     "batch.volcano.sh": {"Job": ObjectKind(gang="all")},

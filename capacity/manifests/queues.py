@@ -65,7 +65,8 @@ class Queues:
 
         has_default = self._objects.find("LocalQueue", "default", namespace)
         for template, pod in pods:
-            owners = (manifest.object.get("metadata"), template.metadata)
+            job = dig(manifest.object, "spec", "jobTemplate", "metadata")
+            owners = (job, manifest.object.get("metadata"), template.metadata)
             name = first(*(dig(owner, "labels", QUEUE_LABEL) for owner in owners))
             if name is None and has_default and not template.per_node:
                 name = "default"

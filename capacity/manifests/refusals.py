@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
+from capacity.manifests.demand import share
+from capacity.manifests.kinds import kind_of
 from capacity.placement import Reason
 from capacity.pods import REQUIRED
 from capacity.quantities import quantity
@@ -171,6 +173,28 @@ class Fields:
                 )
 
 
+def of_workload(manifest: dict[str, Any]) -> Iterator[Problem]:
+    """The fields of a built-in workload that say how many of its pods run at once."""
+    if not kind_of(manifest).pod:
+        return
+    spec = entries(manifest.get("spec"))
+    for key in ("replicas", "parallelism"):
+        if spec.get(key) is not None and not is_unknown(spec[key]):
+            yield from _scalar(spec[key], int, ("spec", key))
+    if manifest["kind"] != "Deployment":
+        return
+    kind, rolling = (dig(spec, "strategy", key) for key in ("type", "rollingUpdate"))
+    yield from _text(text(kind), ("", "RollingUpdate", "Recreate"), ("spec", "strategy", "type"))
+    limits = {key: dig(rolling, key) for key in ("maxSurge", "maxUnavailable")}
+    if kind == "Recreate" and isinstance(rolling, dict):
+        yield "has rollingUpdate beside type: Recreate", "remove spec.strategy.rollingUpdate"
+    elif all(each is not None and share(each, 100, up=True) == 0 for each in limits.values()):
+        yield "has both maxSurge and maxUnavailable at 0", "set maxUnavailable: 1"
+    for key, value in limits.items():
+        if text(value).isdigit():
+            yield f"has a {key} in quotes that is no percentage", f"set {key}: {value}"
+
+
 def refusal(problem: Problem, *, certain: bool) -> Reason:
     return Reason("spec", "", *problem, certain=certain)
 
@@ -253,6 +277,10 @@ def _contradictions(mapping: dict[str, Any], shape: Any, path: Path) -> Iterator
                 "has tolerationSeconds without effect: NoExecute",
                 f"remove {dotted((*path, 'tolerationSeconds'))}",
             )
+    elif mapping.get("minDomains") and mapping.get("whenUnsatisfiable") == "ScheduleAnyway":
+        yield "has minDomains beside ScheduleAnyway", f"remove {dotted((*path, 'minDomains'))}"
+    elif "weight" in shape and (mapping.get("weight") or 0) > 100:
+        yield "has a weight over 100", f"set {dotted((*path, 'weight'))}: 100"
     for key in needed:
         if isinstance(number := mapping.get(key), int | float) and number < 1:
             yield f"has {key}: {_shown(number)}", f"set {dotted((*path, key))}: 1"

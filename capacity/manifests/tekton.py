@@ -19,20 +19,31 @@ def pod_templates(manifest: dict[str, Any]) -> Iterator[PodTemplate]:
     }
     tasks = list(_tasks(spec))
     if "pipelineRef" in spec:
-        tasks += [(path, name, {}) for name, (path, _) in overrides.items()]
-    for path, role, task in tasks:
+        tasks += [(path, name, {}, {}) for name, (path, _) in overrides.items()]
+    for path, role, task, holder in tasks:
         # A TaskRun holds for its one task what a PipelineRun holds under `taskRunSpecs`.
         where, own = overrides.get(role, (path, spec))
         own_template = entries(first(own.get("podTemplate"), own.get("taskPodTemplate")))
         scheduling = shared | {key: v for key, v in own_template.items() if v is not None}
         containers = [{"resources": _resources(each)} for each in _containers(task, own)]
+        volumes = [*items(scheduling.get("volumes")), *_workspaces(spec, holder)]
         if scheduling or containers:
             yield PodTemplate(
                 path=where if "timeout" in own else path,
-                spec=scheduling | {"containers": containers},
+                spec=scheduling | {"containers": containers, "volumes": volumes},
                 role=role,
                 completed_by="" if is_run else "the podTemplate of a TaskRun or a PipelineRun",
             )
+
+
+def _workspaces(run: dict[str, Any], holder: dict[str, Any]) -> list[Any]:
+    """Those of the run that the task mounts, as a pod's volumes."""
+    used = [first(dig(w, "workspace"), dig(w, "name")) for w in items(holder.get("workspaces"))]
+    return [
+        workspace | {"ephemeral": workspace}  # Both keep a volumeClaimTemplate under that name.
+        for workspace in map(entries, items(run.get("workspaces")))
+        if workspace.get("name") in used
+    ]
 
 
 def _containers(task: dict[str, Any], run: dict[str, Any]) -> Iterator[Any]:
@@ -54,11 +65,11 @@ def _resources(container: Any) -> Any:
 
 def _tasks(
     spec: dict[str, Any], path: Path = ("spec",)
-) -> Iterator[tuple[Path, str, dict[str, Any]]]:
-    """A pipeline's task holds its steps as a run does, or holds another pipeline."""
+) -> Iterator[tuple[Path, str, dict[str, Any], dict[str, Any]]]:
+    """Each with what holds it: a run, or a pipeline's task, which may also hold another pipeline."""
     own = entries(spec.get("taskSpec")) or spec
     if "steps" in own or "taskRef" in spec or "pipelineRef" in spec:
-        yield path, text(spec.get("name")), own
+        yield path, text(spec.get("name")), own, spec
     if inner := entries(spec.get("pipelineSpec")):
         yield from _tasks(inner, (*path, "pipelineSpec"))
     for key in ("tasks", "finally"):

@@ -22,7 +22,7 @@ BUILT_IN = {name.lower(): name for name, kind in KINDS[""].items() if kind.pod}
 SCHEDULERS = ("", "default-scheduler", "volcano")
 RELEASES = ("Application", "ApplicationSet", "HelmChart", "HelmRelease", "Release")
 # Keys as charts and operators spell them: gpu, nvidia.com/gpu, requestGPU, num_gpus, cpuLimit.
-_AMOUNT = r"(.*/|num_?|n_?|requests?_?|limits?_?|min|max)?({})_?(count|requests?|limits?|per_?\w+)?"
+_AMOUNT = r"(.*/|spark\..*|num_?|n_?|requests?_?|limits?_?|min|max)?({})_?(count|requests?|limits?|per_?\w+)?"
 GPU_KEY = re.compile(_AMOUNT.format("gpus?|accelerators?"), re.IGNORECASE)
 SIZE_KEY = re.compile(_AMOUNT.format("cpus?|cores|memory"), re.IGNORECASE)
 AMOUNT = re.compile(r"([\w-]+:)?0*\.?0*[1-9][\d.]*\s?[a-zA-Z]{0,3}\+?")
@@ -63,6 +63,15 @@ def of_object(
         yield from _settings_left_over(manifest, templates)
     elif kind.reader != "none" and not templates and (found := _clues(manifest, ())):
         yield _unread(f"has {found} in a place where no pod is made of it", _fix(manifest))
+    elif kind.reader == "tekton":
+        roles = {template.role for template in templates}
+        for own in items(dig(manifest.object, "spec", "taskRunSpecs")):
+            name = text(dig(own, "pipelineTaskName"))
+            if name not in roles and dig(own, "podTemplate") and not is_unknown(name):
+                yield _unread(
+                    f"has taskRunSpecs for {name}, which is no task of its pipeline",
+                    f"set pipelineTaskName to one of: {_some(sorted(roles))}",
+                )
 
 
 def _has_containers(template: PodTemplate) -> bool:
@@ -173,7 +182,7 @@ def _is_container(manifest: Manifest, holder: dict[str, Any], key: str) -> bool:
     if key == "minReplicas":
         return not any(name.endswith("Ref") for name in holder)  # An autoscaler names its target.
     return key in ("containers", "inference", "predictor") or (
-        key == "image" and (is_run or ":" in text(holder[key]))
+        key == "image" and (is_run or ":" in text(holder[key]).rpartition("/")[2])
     )
 
 

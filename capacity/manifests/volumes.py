@@ -11,6 +11,7 @@ from capacity.pods import REQUIRED, Pod, Term
 from capacity.values import dig, entries, first, items, text
 
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+OLD_CLASS = "volume.beta.kubernetes.io/storage-class"  # Kubernetes still reads it, and first.
 ZONE = "topology.kubernetes.io/zone"
 BLOCK_DRIVER = "csi.scaleway.com"
 BLOCK_CLASSES = ("scw-bssd", "sbs-")  # how the names of Kapsule's own classes start
@@ -44,18 +45,18 @@ class Volumes:
         for volume in items(dig(template.spec, "volumes")):
             name = text(dig(volume, "persistentVolumeClaim", "claimName"))
             if claim := name and self._objects.get("PersistentVolumeClaim", name, namespace):
-                yield self._volume(name, claim.get("spec"), namespace)
-            elif isinstance(spec := dig(volume, "ephemeral", "volumeClaimTemplate", "spec"), dict):
-                yield self._volume(text(volume.get("name")), spec, namespace)
+                yield self._volume(name, claim, namespace)
+            elif claim := entries(dig(volume, "ephemeral", "volumeClaimTemplate")):
+                yield self._volume(text(volume.get("name")), claim, namespace)
         for own in items(dig(manifest.object, "spec", "volumeClaimTemplates")):
-            name = text(dig(own, "metadata", "name"))
-            yield self._volume(name, dig(own, "spec"), namespace)
+            yield self._volume(text(dig(own, "metadata", "name")), own, namespace)
 
-    def _volume(self, name: str, spec: Any, namespace: str) -> Volume:
+    def _volume(self, name: str, claim: Any, namespace: str) -> Volume:
+        spec, annotated = dig(claim, "spec"), dig(claim, "metadata", "annotations", OLD_CLASS)
         volume_name = text(dig(spec, "volumeName")) or self._reserved.get((namespace, name), "")
         given = self._objects.get("PersistentVolume", volume_name)
         volume = given.get("spec")
-        class_name = first(dig(spec, "storageClassName"), self._default)
+        class_name = first(annotated, dig(spec, "storageClassName"), self._default)
         storage_class = {} if volume_name else self._objects.get("StorageClass", text(class_name))
         terms = dig(volume, "nodeAffinity", "required", "nodeSelectorTerms") or [
             {"matchExpressions": list(_expressions(dig(term, "matchLabelExpressions")))}

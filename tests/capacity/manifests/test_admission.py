@@ -5,7 +5,7 @@ import json
 import pytest
 
 from capacity.manifests.admission import WHITELIST
-from capacity.manifests.volumes import ZONE
+from capacity.manifests.volumes import OLD_CLASS, ZONE
 from capacity.scheduling import QUEUE_LABEL
 from tests.capacity.manifests.reading import pods, reasons, says, thing
 
@@ -178,3 +178,59 @@ def test_a_volcano_queue_that_never_admits_the_job(least, capability, words):
     spec = f"{{queue: q, minAvailable: {least}, tasks: [{{replicas: 4, template: GPU_POD}}]}}"
     queue = thing("scheduling.volcano.sh/v1beta1/Queue", f"capability: {{{capability}}}", "q")
     assert says(reasons(thing("batch.volcano.sh/v1alpha1/Job", spec), queue), words)
+
+
+def test_a_cron_job_names_its_queue_on_its_jobs():
+    jobs = f"jobTemplate: {{metadata: {{labels: {{{QUEUE_LABEL}: q}}}}, spec: {{template: GPU_POD}}}}"
+    cron = thing("batch/v1/CronJob", jobs, namespace="ml")
+    assert says(reasons(cron, *queued()[1:], cluster_queue(a=0)), "surely needs nvidia.com/gpu: 1")
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ("replicas: '2'", "surely has a spec.replicas that is not a whole number"),
+        ("replicas: '${REPLICAS}'", None),
+        ("strategy: {type: recreate}", "write Recreate"),
+        ("strategy: {type: Recreate, rollingUpdate: {maxSurge: 1}}", "remove spec.strategy.rollingUpdate"),
+        ("strategy: {type: Recreate, rollingUpdate: null}", None),
+        ("strategy: {rollingUpdate: {maxSurge: 0%, maxUnavailable: 0}}", "set maxUnavailable: 1"),
+        ("strategy: {rollingUpdate: {maxSurge: 0}}", None),
+        ("strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1%}}", None),
+        ("strategy: {rollingUpdate: {maxUnavailable: '1'}}", "in quotes ... set maxUnavailable: 1"),
+    ],
+)
+def test_a_count_or_a_strategy_that_the_api_server_refuses(fields, words):
+    assert says(reasons(thing("apps/v1/Deployment", f"{{{fields}, template: POD}}")), words)
+
+
+SPREAD = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, minDomains: 2, whenUnsatisfiable: %s}]"
+WEIGHT = "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: %d, preference: {}}]}}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        (SPREAD % "ScheduleAnyway", "minDomains"),
+        (SPREAD % "DoNotSchedule", None),
+        (WEIGHT % 101, "weight over 100"),
+        (WEIGHT % 100, None),
+    ],
+)
+def test_a_preference_that_the_api_server_refuses(fields, words):
+    assert says(reasons(pod(fields=fields)), words)
+
+
+@pytest.mark.parametrize(("name", "words"), [("nfs", None), ("sbs-5k", "surely mounts")])
+def test_a_claim_can_name_its_class_in_an_annotation(name, words):
+    notes = {"annotations": {OLD_CLASS: name}}
+    claim = thing("v1/PersistentVolumeClaim", "accessModes: [ReadWriteMany]", "d", metadata=notes)
+    assert says(reasons(claim, pod(fields="volumes: [{persistentVolumeClaim: {claimName: d}}]")), words)
+
+
+@pytest.mark.parametrize(("mounted", "words"), [("shared", "mounts the claim shared"), ("other", None)])
+def test_a_tekton_task_has_the_volumes_of_its_workspaces(mounted, words):
+    task = f"{{name: t, workspaces: [{{name: w, workspace: {mounted}}}], taskSpec: {{steps: [{{name: a}}]}}}}"
+    workspace = "{name: shared, volumeClaimTemplate: {spec: {accessModes: [ReadWriteMany]}}}"
+    run = thing("tekton.dev/v1/PipelineRun", f"{{workspaces: [{workspace}], pipelineSpec: {{tasks: [{task}]}}}}")
+    assert says(reasons(run), words)

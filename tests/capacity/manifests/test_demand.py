@@ -174,8 +174,13 @@ def test_a_timeout_counts_if_it_runs_while_the_pod_waits(kind, spec, found):
     assert (timeout and (timeout.seconds, timeout.fix(900))) == found
 
 
-def test_a_replica_set_and_its_deployment_keep_one_set_of_pods():
-    owners = {"ownerReferences": [{"kind": "Deployment", "name": "work"}]}
-    owned = thing("apps/v1/ReplicaSet", "template: POD", metadata=owners)
-    assert [pod.demand.always_on for pod in pods(thing("apps/v1/Deployment", "template: POD"), owned)] == [True, False]
-    assert pods(owned)[0].demand.always_on
+@pytest.mark.parametrize(("strategy", "needs"), [("blueGreen: {activeService: a}", 4), ("canary: {}", 0)])
+def test_a_blue_green_rollout_starts_all_its_new_pods_first(strategy, needs):
+    [pod] = pods(thing("argoproj.io/v1alpha1/Rollout", f"{{replicas: 4, strategy: {{{strategy}}}, template: POD}}"))
+    assert pod.demand.rollout.needs == needs
+
+
+@pytest.mark.parametrize(("fields", "workers"), [("maxReplicas: 2", 2), ("suspend: true", 0), ("suspend: false", 5)])
+def test_ray_starts_no_workers_over_their_maximum_or_while_suspended(fields, workers):
+    spec = f"workerGroupSpecs: [{{groupName: w, replicas: 5, {fields}, template: POD}}]"
+    assert pods(thing("ray.io/v1/RayCluster", spec))[0].demand.steady == workers

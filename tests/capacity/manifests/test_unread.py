@@ -49,6 +49,15 @@ def pod(fields, **more):
         (thing("example.com/v1/Stream", "{worker: {memory: 64g}, template: POD}"), "spec.worker.memory"),
         (thing("example.com/v1/Model", "{gpus: 2, resources: {limits: {cpu: 1}}}"), "spec.gpus"),
         (thing("argoproj.io/v1alpha1/Application", "helm: {values: 'gpu: 1'}"), "spec.helm.values.gpu"),
+        (thing("spark.apache.org/v1/SparkApplication", "sparkConf: {spark.executor.memory: 9g}"), "executor.memory"),
+        (
+            thing(
+                "tekton.dev/v1/PipelineRun",
+                "{pipelineSpec: {tasks: [{name: build, taskSpec: {steps: [{name: a}]}}]}, "
+                "taskRunSpecs: [{pipelineTaskName: biuld, podTemplate: {nodeSelector: {a: b}}}]}",
+            ),
+            "taskRunSpecs for biuld ... one of: build",
+        ),
         (pod("schedulerName: other"), "is placed by other"),
         (pod("schedulingGates: [{name: a}]"), "scheduling gate a"),
         (pod(f"affinity: {BESIDE}"), "beside a pod with app=db"),
@@ -68,7 +77,7 @@ def test_what_was_not_read_is_named(manifest, words):
         thing("kueue.x-k8s.io/v1beta1/ResourceFlavor", "tolerations: [{key: a}]"),
         thing("scheduling.run.ai/v2/Queue", "resources: {gpu: {quota: 2}}"),
         thing("autoscaling.k8s.io/v1/VerticalPodAutoscaler", "policies: [{maxAllowed: {cpu: 2}}]"),
-        thing("image.toolkit.fluxcd.io/v1/ImageRepository", "image: example.com/a"),
+        thing("image.toolkit.fluxcd.io/v1/ImageRepository", "image: 'example.com:5000/a'"),
         thing("helm.toolkit.fluxcd.io/v2/HelmRelease", "values: {image: {repository: a}, gpu: 0}"),
         thing("monitoring.coreos.com/v1/PodMonitor", "selector: {matchLabels: {gpu: '1'}}"),
         thing("cilium.io/v2/CiliumNodeConfig", "nodeSelector: {matchLabels: {a: b}}"),
