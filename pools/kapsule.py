@@ -16,6 +16,7 @@ from policies.model.differences import POOL_INPUTS
 from policies.model.fields import CLUSTER_FIELDS
 from policies.model.plan import PoolPlan
 from pools.changes import Change, stock_outs
+from pools.changes.change import Options
 from pools.changes.identity import leftovers
 from pools.checks.preflight import check_change
 from pools.components.cluster import Cluster
@@ -57,7 +58,7 @@ class Kapsule:
                     "A snapshot cannot tell which nodes run now, so `up` does not take one. "
                     "Remove `account=`."
                 )
-            spec, opts = resolve(spec, opts)
+            spec, opts = resolve(name, spec, opts)
             account = account or current_run().account(options.provider_of(opts))
             # The API answers while the Kubernetes SDK loads and the engine reads the state.
             Change.of(spec, account, today()).context.prefetch()
@@ -81,7 +82,7 @@ def _check(
         if not dropped.notes.get("standalone"):
             guard.recorded.setdefault(dropped.name, dropped)
     guard.options = dict.fromkeys(spec.pools, options.of_component(POOL_INPUTS, opts))
-    guard.options[None] = options.of_component(CLUSTER_FIELDS, opts)
+    guard.options[None] = Options(options.keys_for(CLUSTER_FIELDS, opts.ignore_changes))
     owned, siblings = guard.owned(guard.recorded), _siblings(guard)
 
     def change_of(stack: StackSpec) -> Change:

@@ -61,5 +61,4 @@ def findings_read_at_a_glance(monkeypatch):
 
     monkeypatch.setattr(Finding, "__post_init__", watch)
     yield
-    if os.environ.get("FINDING_SHAPE"):
-        assert not misshapen
+    assert not misshapen

@@ -81,7 +81,7 @@ class _Explained(ModelMetaclass):
 
             line = extract_stack(limit=2)[0]
             where = f"{cls.__name__} ({Path(line.filename).name}:{line.lineno})"
-            message = str(_invalid(cast("type[Settings]", cls), error, where))
+            message = str(invalid_settings(cast("type[Settings]", cls), error, where))
             raise BadSpec.from_exception_data(message, cast("Any", error.errors())) from None
 
 
@@ -119,10 +119,10 @@ def validate(model: type[SettingsT], data: object, where: str, context: object =
     try:
         return model.model_validate(data, context=context or {}, by_name=False)
     except ValidationError as error:
-        raise _invalid(model, error, where) from None
+        raise invalid_settings(model, error, where) from None
 
 
-def _invalid(model: type[Settings], error: ValidationError, where: str) -> InvalidSettings:
+def invalid_settings(model: type[Settings], error: ValidationError, where: str) -> InvalidSettings:
     # A default that follows from a wrong value is no error of its own.
     errors = [
         each

@@ -34,6 +34,7 @@ class Options:
     replacing: frozenset[str] = frozenset()
     overrides: Values = field(default_factory=dict)  # set by a transformation
     cause: str = ""  # why Pulumi deletes the resource, if not for its inputs
+    fixes: Sequence[str] = ()  # for that cause, where the usual ones would not work
 
     def outcome(self, before: Values, declared: Values) -> Values:
         kept = {key: before[key] for key in self.ignored & before.keys()}

@@ -23,6 +23,9 @@ def check(change: Change) -> Iterator[Finding]:
     spec, live = change.stack.cluster, change.live_cluster
     if not live and not change.owns_cluster and not spec.import_id:
         return
+    if cause := change.options_of(None).cause:
+        fixes = ["undo that", "give its component an alias, if it has moved", AFRESH]
+        yield Finding("block", _replacing(change), detail=cause, fixes=fixes, path=("cluster",))
     if live and spec.name != live.name:
         yield about_cluster(
             "warn",
@@ -119,8 +122,7 @@ def _ids_in_effect(change: Change) -> dict[str, Any]:
 
 
 def _replaces(change: Change, difference: Difference) -> bool:
-    is_forced = difference.key in change.options_of(None).replacing
-    if difference.key == "type" and change.live_cluster and not is_forced:
+    if difference.key == "type" and change.live_cluster:
         # The list leaves out a dedicated cluster's own offer, so a file that catches up with it
         # replaces it.
         offers = change.ask(change.account.cluster_types, change.live_cluster)
@@ -128,10 +130,14 @@ def _replaces(change: Change, difference: Difference) -> bool:
     return difference.replaces
 
 
+def _replacing(change: Change) -> str:
+    name = (change.live_cluster or change.stack.cluster).name
+    return f"This edit would replace cluster {name}, with all its pools and all that runs on it."
+
+
 def _refusal(change: Change, difference: Difference, *, is_stale: bool) -> Finding:
     spec, key, before = change.stack.cluster, difference.key, difference.before
-    name = change.live_cluster.name if change.live_cluster else spec.name
-    summary = f"This edit would replace cluster {name}, with all its pools and all that runs on it."
+    summary = _replacing(change)
     detail, place = [f"It changes {difference}."], spec.region
     fixes = [f"put cluster.{key} back", AFRESH]
     if is_stale:

@@ -65,7 +65,7 @@ def _second_cluster(change: Change, owned: Owned, live: LiveCluster) -> Finding:
     )
     rename = change.set(None, {"name": f"{live.name}-2"})
     if former := owned.components.get(live.id):
-        detail = f"The state holds the first ({id}) under another component, {former}."
+        detail = f"The state holds the first ({id}) at another place, as {former}."
         fixes = [*_for_a_moved_component(former), f"{rename}, for a cluster of its own"]
     else:
         detail = f"One is running ({id}), and this stack's state does not hold it."
@@ -81,7 +81,7 @@ def _second_cluster(change: Change, owned: Owned, live: LiveCluster) -> Finding:
 def _for_a_moved_component(former: str) -> list[str]:
     return [
         f"declare it as {former!r} again, under the parent that it had",
-        f"give the component `aliases=[pulumi.Alias(name={former!r})]`",
+        f"give the component `aliases=[pulumi.Alias(name={former!r})]`, with `parent=` if it moved",
     ]
 
 
@@ -110,7 +110,7 @@ def of_pools(change: Change) -> Iterator[Finding]:
         elif namesake and not live:
             summary = f"Scaleway would refuse a second pool named {name}."
             if former := owners.get(namesake.id):
-                detail = f"The state holds the first under another component, {former}."
+                detail = f"The state holds the first at another place, as {former}."
                 fixes = _for_a_moved_component(former)
             else:
                 detail = f"Cluster {cluster.name} has one that this stack's state does not hold."

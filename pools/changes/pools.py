@@ -38,7 +38,7 @@ def check(change: Change) -> Iterator[Finding]:
     disruptions = {name: list(_disruptions(change, name)) for name in change.managed_pools}
     for name, found in disruptions.items():
         if gravest := next((each for each in found if not each.is_harmless_now), None):
-            fixes = _fixes(change, name, gravest)
+            fixes = change.options_of(name).fixes or _fixes(change, name, gravest)
             yield from _if_busy(change, name, change.managed_pools[name], gravest, fixes)
     for name, pool in change.stack.pools.items():
         if pool.allow_disruption and not disruptions.get(name) and not change.outages:
@@ -278,4 +278,12 @@ def _unmanaged_disruptions(change: Change) -> Iterator[tuple[LivePool, Disruptio
 
 
 def _listed(differences: list[Difference]) -> str:
-    return " and ".join(map(str, differences))
+    return " and ".join(map(_described, differences))
+
+
+def _described(difference: Difference) -> str:
+    """A tag or a label's value may be a secret, or have been one."""
+    if difference.key != "labels":
+        return "its tags" if difference.key == "tags" else str(difference)
+    changed = dict((difference.before or {}).items() ^ (difference.after or {}).items())
+    return f"its label {' and '.join(sorted(changed))}"

@@ -12,7 +12,7 @@ from capacity import scheduling
 from capacity.groups import Groups, check_groups
 from capacity.text import did_you_mean
 from policies.findings import Finding
-from pools.components.inputs import as_input, for_child, last_of_all, resolve
+from pools.components.inputs import as_input, for_child, last_of_all, once_applied, resolve
 from pools.components.network import Network
 from pools.guard.cluster import Guard
 from pools.guard.options import provider_of
@@ -61,7 +61,7 @@ class Cluster(pulumi.ComponentResource):
     ) -> None:
         with current_run().refusing_errors():
             check_groups(groups or {})
-            spec, opts = resolve(spec, opts)
+            spec, opts = resolve(name, spec, opts)
             if not _guard:
                 current_run().warn(_harmful_defaults(spec))
             if not _guard and not runtime.is_mocked():
@@ -74,11 +74,15 @@ class Cluster(pulumi.ComponentResource):
         self.network = Network(f"{name}-network", spec, ResourceOptions(parent=self))
         self._inputs = self._cluster_inputs(spec)
         own = for_child(opts, parent=self, protect=spec.protect or None, import_=spec.import_id)
-        self.cluster = kubernetes.Cluster(name, **self._inputs, opts=own)
+        self.cluster = kubernetes.Cluster(name, **as_input(self._inputs), opts=own)
         self.id = self.cluster.id
         self.allow_list = self._allow_list(name, spec) if spec.allowed_ips else None
         self._is_declaring = False
-        self.register_outputs({"clusterId": self.id, "kubeconfig": self.kubeconfig})
+        # The next run's guard reads the provider's id.
+        notes = once_applied(
+            self.cluster, providerId=self._scaleway_provider and self._scaleway_provider.id
+        )
+        self.register_outputs({"clusterId": self.id, "kubeconfig": self.kubeconfig, **notes})
 
     @classmethod
     def get(
@@ -86,7 +90,7 @@ class Cluster(pulumi.ComponentResource):
     ) -> "Cluster":
         """A cluster that another stack owns, to add pools to. They go to `zone` unless they say."""
         with current_run().refusing_errors():
-            given, opts = resolve(ClusterReference(id=id, zone=zone), opts)
+            given, opts = resolve(name, ClusterReference(id=id, zone=zone), opts)
             spec = ClusterSpec(name=name, zone=given.zone, version="0.0", in_cluster=False)
             known_id = None if given.id == NOT_KNOWN else given.id
             spec = spec.model_copy(update={"import_id": known_id})
@@ -124,7 +128,7 @@ class Cluster(pulumi.ComponentResource):
         self, type: str, name: str, spec: ClusterSpec, opts: ResourceOptions, guard: Guard | None
     ) -> None:
         super().__init__(type, name, None, opts)
-        self.spec, self._guard, self._provider_of_pools = spec, guard, provider_of(opts)
+        self.spec, self._guard, self._scaleway_provider = spec, guard, provider_of(opts)
         self.pool_specs: dict[str, PoolSpec] = {}  # of the pools declared so far
         # The pools that keep a node, as they are declared. Scaleway creates no empty pool before
         # one of them.

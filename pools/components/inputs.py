@@ -4,8 +4,10 @@ from typing import Any, TypeVar
 
 import pulumi
 from pulumi import ResourceOptions
+from pydantic import ValidationError
 
-from policies.settings.validation import Settings
+from capacity.scaleway.tags import label_from_tag, taint_from_tag
+from policies.settings.validation import Settings, invalid_settings
 from pools.guard.run import current_run
 from pools.spec.values import NOT_KNOWN, is_output, outputs_in
 from pools.state import runtime
@@ -27,7 +29,7 @@ PASSED_ON = (
 )
 
 
-def resolve(spec: SpecT, opts: ResourceOptions | None) -> tuple[SpecT, ResourceOptions]:
+def resolve(name: str, spec: SpecT, opts: ResourceOptions | None) -> tuple[SpecT, ResourceOptions]:
     """Waits for the spec's Outputs, so that rules see values. The options depend on their sources.
 
     Were an Output passed on as it is, Pulumi would delete a pool along with a placement group that
@@ -40,12 +42,14 @@ def resolve(spec: SpecT, opts: ResourceOptions | None) -> tuple[SpecT, ResourceO
         spec, opts.import_ = spec.model_copy(update={"import_id": opts.import_}), None
     if not outputs:
         return spec, opts
-    with current_run().refusing_errors():
-        return _resolved(spec), opts
+    try:
+        return type(spec).model_validate(_resolved(spec)), opts
+    except ValidationError as error:
+        raise invalid_settings(type(spec), error, f"With its Outputs, the spec of {name}") from None
 
 
 def as_input(value: Any) -> Any:
-    """Makes unknown or secret again what `resolve` found to be so."""
+    """Makes unknown or secret again what `resolve` found to be so, in a copy."""
     if isinstance(value, dict):
         if NOT_KNOWN in value:
             return as_input(NOT_KNOWN)
@@ -62,6 +66,11 @@ def as_input(value: Any) -> Any:
 def last_of_all(component: pulumi.Resource, watch: pulumi.ResourceTransformation) -> None:
     """Has `watch` see the component's children as the user's own transformations leave them."""
     component._transformations = [*component._transformations, watch]
+
+
+def once_applied(child: pulumi.Resource, **notes: object) -> dict[str, object]:
+    """Outputs for the next run's guard. The state gets them only if the child's step succeeds."""
+    return {key: pulumi.Output.all(note, child.urn)[0] for key, note in notes.items()}
 
 
 def for_child(opts: ResourceOptions, **own: Any) -> ResourceOptions:
@@ -81,8 +90,7 @@ def _resolved(value: Any, key: str = "") -> Any:
     if not list(outputs_in(value)):
         return value
     if isinstance(value, Settings):
-        given = {name: _resolved(getattr(value, name), name) for name in value.model_fields_set}
-        return type(value)(**given)
+        return {name: _resolved(getattr(value, name), name) for name in value.model_fields_set}
     if isinstance(value, dict):
         return {name: _resolved(item) for name, item in value.items()}
     return list(map(_resolved, value))
@@ -93,4 +101,6 @@ def _keep_secret(value: object) -> None:
         for item in value.values() if isinstance(value, dict) else value:
             _keep_secret(item)
     elif value:
-        current_run().secrets.add(str(value))
+        label, taint = label_from_tag(str(value)), taint_from_tag(str(value))
+        parts = [str(value), label[1] if label else "", taint.value if taint else ""]
+        current_run().secrets.update(filter(None, parts))

@@ -9,7 +9,7 @@ from pulumiverse_scaleway import kubernetes
 from capacity import scheduling
 from capacity.errors import UserError
 from pools.components.cluster import Cluster
-from pools.components.inputs import as_input, for_child, last_of_all, resolve
+from pools.components.inputs import as_input, for_child, last_of_all, once_applied, resolve
 from pools.guard.corrections import scheduling_inputs, size_inputs, tags_have_ended
 from pools.guard.options import provider_of
 from pools.guard.run import current_run
@@ -27,6 +27,7 @@ class Pool(pulumi.ComponentResource, Generic[SpecT]):
     """
 
     _kind: ClassVar[str | None] = None
+    _is_retained = False
 
     spec: SpecT
     pool_name: str
@@ -47,20 +48,21 @@ class Pool(pulumi.ComponentResource, Generic[SpecT]):
         self.pool_name, self._cluster, guard = pool_name or name, cluster, cluster._guard
         with current_run().refusing_errors():
             self._validate(spec)
-            spec, opts = resolve(spec, opts)
-            self.spec = spec = spec.in_groups(
+            if guard and spec.allow_disruption:
+                guard.allowing.add(self.pool_name)
+            spec, opts = resolve(name, spec, opts)
+            spec = spec.in_groups(
                 group for group, pools in cluster.groups.items() if self.pool_name in pools
             )
-            if guard:
-                guard.add_pool(self.pool_name, spec, name, opts)
+            self.spec = guard.add_pool(self.pool_name, spec, name, opts) if guard else spec
         if not (provider := provider_of(opts)):
-            provider = guard.provider_for(self.pool_name) if guard else cluster._provider_of_pools
+            provider = guard.provider_for(self.pool_name) if guard else cluster._scaleway_provider
             opts = ResourceOptions.merge(opts, ResourceOptions(provider=provider))
         # One token for every kind, so that a change of kind replaces nothing.
         super().__init__(POOL_COMPONENT, name, None, opts)
         self.node_selector = scheduling.node_selector(self.pool_name)
-        self.tolerations = scheduling.tolerations(spec.node_taints)
-        if not spec.enabled:
+        self.tolerations = as_input(scheduling.tolerations(spec.node_taints))
+        if not self.spec.enabled:
             self.id = pulumi.Output.from_input("")
             self.register_outputs({})
             return
@@ -69,27 +71,24 @@ class Pool(pulumi.ComponentResource, Generic[SpecT]):
             guard.unserved.add(self.pool_name)
         self._inputs = as_input(self._pool_inputs())
         last_of_all(self, self._watch)
-        self.pool = pool = kubernetes.Pool(name, **self._inputs, opts=self._options(opts))
+        # A copy, so that the guard sees what a transformation edits in place.
+        self.pool = pool = kubernetes.Pool(name, **as_input(self._inputs), opts=self._options(opts))
         if (spec.is_platform or not cluster.platform_pools) and spec.min_nodes:
             cluster.platform_pools.append(pool)
         self.id = pool.id
-        # The state keeps these once the pool is applied, for the next run's guard.
         in_the_stack = guard.stack.pools.get(self.pool_name) if guard and guard.stack else None
-        notes = {
+        notes = once_applied(
+            pool,
             # They tell a later edit from a pool that `doctor` lowered, so a cap does not count.
-            "minNodes": (in_the_stack or spec).min_nodes,
-            "maxNodes": (in_the_stack or spec).max_nodes,
-            "providerId": provider and provider.id,
-            "standalone": not in_the_stack,
-        }
-        self.register_outputs(
-            {key: pool.urn.apply(lambda _, note=note: note) for key, note in notes.items()}  # type: ignore[misc]
-            | {
-                "poolId": self.id,
-                "nodeSelector": self.node_selector,
-                "tolerations": as_input(self.tolerations),
-            }
+            minNodes=(in_the_stack or spec).min_nodes,
+            maxNodes=(in_the_stack or spec).max_nodes,
+            providerId=provider and provider.id,
+            standalone=not in_the_stack,
+            enabled=spec.enabled,
+            retained=self._is_retained,
         )
+        scheduled_by = {"nodeSelector": self.node_selector, "tolerations": self.tolerations}
+        self.register_outputs({"poolId": self.id, **scheduled_by, **notes})
 
     def _validate(self, spec: object) -> None:
         what = f"{type(self).__name__} {self.pool_name}"
@@ -117,6 +116,7 @@ class Pool(pulumi.ComponentResource, Generic[SpecT]):
         """What the user puts under this component later is not ours."""
         if not (guard := self._cluster._guard) or self.pool:
             return None
+        self._is_retained = bool(args.opts.retain_on_delete)
         result = guard.watch_pool(self.pool_name, self._inputs, args)
         return pulumi.ResourceTransformationResult(as_input(result.props), result.opts)
 

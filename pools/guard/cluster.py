@@ -1,11 +1,10 @@
 """Guards the running nodes of one cluster, as its components are declared."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pulumi
 from pulumi import ResourceOptions, ResourceTransformationArgs, ResourceTransformationResult
@@ -20,14 +19,14 @@ from policies.model.fields import CLUSTER_FIELDS
 from pools.changes import disrupted_pools, disruptive_change, disruptive_to_pools
 from pools.changes.change import Change, Options
 from pools.guard import corrections, options
-from pools.guard.run import CLUSTER_GOES, STOPPED, current_run, in_thread
+from pools.guard.gate import enforce_patiently, gated
+from pools.guard.run import STOPPED, current_run, in_thread
 from pools.spec import ClusterSpec, PoolSpec, StackSpec
 from pools.spec.values import NOT_KNOWN
 from pools.state import runtime
 from pools.state.ownership import CLUSTER, POOL, Owned, Recorded, State
 
-# How long a refusal waits for a pool that the program has yet to declare, and that could lift it.
-PATIENCE_SECONDS = 10
+SpecT = TypeVar("SpecT", bound=PoolSpec)
 
 
 class Guard:
@@ -58,6 +57,8 @@ class Guard:
         self.pools: dict[str, PoolSpec] = {}
         self.recorded: dict[str, Recorded] = {}
         self.options: dict[str | None, Options] = {}
+        # Pools with `allow_disruption`, known while their Outputs may still wait for the cluster.
+        self.allowing: set[str] = set()
         self.unserved: set[str] = set()  # pools that need an InCluster, and have had none yet
         self._doubtful: set[str | None] = set()  # new, and perhaps in place of one that is busy
 
@@ -90,12 +91,27 @@ class Guard:
     def pools_in_the_state(self) -> list[Recorded]:
         return [pool for pool in self.run.pools if pool.cluster_id == self.cluster_id]
 
-    def add_pool(self, name: str, spec: PoolSpec, component: str, opts: ResourceOptions) -> None:
-        self.pools[name] = spec
+    def add_pool(self, name: str, spec: SpecT, component: str, opts: ResourceOptions) -> SpecT:
+        """Returns the spec as it is to be applied."""
         if recorded := self._claim(name, component, opts):
             self.recorded[name] = recorded
-        if not spec.enabled and not self.stack:
+        is_dropped = not spec.enabled and not self.stack
+        # The releases made a bare pool whatever its `enabled`, and an upgrade deletes nothing.
+        if is_dropped and recorded and not (recorded.notes.get("enabled") or spec.allow_disruption):
+            warning = Finding(
+                "warn",
+                f"Pool {name} stays, although its spec has enabled=False.",
+                name,
+                detail="An earlier release made it, which ignored that.",
+                fixes=["remove the pool from the program", "remove enabled=False"],
+                rule=disruptive_change.name,
+            )
+            self.run.warn([warning])
+            spec, is_dropped = spec.model_copy(update={"enabled": True}), False
+        self.pools[name] = spec
+        if is_dropped:
             self.run.enforce(self._findings(self._change_of_pool(name, self.account)))
+        return spec
 
     def provider_for(self, name: str) -> pulumi.ProviderResource | None:
         """For a pool that names none. One that the default provider made stays with it."""
@@ -118,17 +134,25 @@ class Guard:
     ) -> ResourceTransformationResult:
         """The last transformation of the cluster, its allow-list and each part of its network."""
         props: Any = args.props
-        if (owned := self.owned({})) and owned.only(args.type_):
+        owned = self.owned({}) or Owned({})
+        if owned.only(args.type_):
             # Left on a resource that the stack owns, an import id would forbid its replacement.
             args.opts.import_ = None
+        # With these, a run could delete the cluster before anything could be asked.
+        args.opts.replace_on_changes = args.opts.delete_before_replace = None
+        if args.type_ == CLUSTER:
+            self.options[None] = options.of_resource(CLUSTER_FIELDS, declared, args)
+        if self._cluster and options.changes_project(args, owned.recorded(args.type_)):
+            self._refuse_replacement("A transformation moves it to another Project.")
         if args.type_ != CLUSTER:
-            return self._gated(args)
-        self.options[None] = options.of_resource(CLUSTER_FIELDS, declared, args)
-        change = self.change(self.account)
+            return gated(args)
+        if not self.run.hook and (cause := self._change_of_provider(self._cluster, args)):
+            self._refuse_replacement(cause)
         if not self.stack or self.options[None] != Options():
-            self.run.enforce(each for each in self._findings(change, whole=True) if not each.pool)
-        props.update(options.unaltered(corrections.cluster_inputs(change), declared, props))
-        return self._gated(args, self._before_cluster)
+            self._check_cluster()
+        corrected = corrections.cluster_inputs(self.change(self.account))
+        props.update(options.unaltered(corrected, declared, props))
+        return gated(args, partial(self._before_cluster, props["private_network_id"], args))
 
     def watch_pool(
         self, name: str, declared: Mapping[str, Any], args: ResourceTransformationArgs
@@ -138,7 +162,7 @@ class Guard:
         hook = self.run.hook if self.spec.protect else None
         self.options[name] = replace(
             options.of_resource(POOL_INPUTS, declared, args),
-            cause="" if hook else self._change_of_provider(name, args),
+            cause="" if hook else self._change_of_provider(self.recorded.get(name), args),
         )
         change = self._change_of_pool(name, self.account)
         if not self.stack or self.options[name] != Options() or name not in self.stack.pools:
@@ -147,22 +171,22 @@ class Guard:
         if name in self.recorded:
             args.opts.import_ = None
         # Two pools cannot share a name, so `--replace` fails unless the old one goes first.
-        if self.pools[name].allow_disruption or (hook and change.running(name) == 0):
-            args.opts.delete_before_replace = True
+        is_safe = (hook or args.opts.delete_before_replace) and change.running(name) == 0
+        args.opts.delete_before_replace = is_safe or self.pools[name].allow_disruption or None
         if hook:
             # The state keeps the hook, and then a `destroy` has to run the program.
             hooks = pulumi.ResourceHookBinding(before_delete=[hook])
             args.opts = ResourceOptions.merge(args.opts, ResourceOptions(hooks=hooks))
         elif self.spec.protect and not runtime.is_mocked():
             self.run.tell_of_hooks()
-        return self._gated(args, partial(self._before_pool, name, props["cluster_id"], args))
+        return gated(args, partial(self._before_pool, name, props["cluster_id"], args))
 
     def closeness(self, pool: Recorded) -> tuple[bool, bool, bool]:
         """The closest guard judges a pool's deletion."""
         is_in_the_account = self._live_spec(pool.outputs["clusterId"], self.account).version != ""
         return pool in self.recorded.values(), pool.cluster_id == self.cluster_id, is_in_the_account
 
-    def loss(self, pool: Recorded, account: Account, cause: str) -> list[Finding]:
+    def loss(self, pool: Recorded, account: Account, why: Options) -> list[Finding]:
         name = self._name_of(pool) or pool.name
         specs = {name: self.pools[name]} if self._name_of(pool) in self.pools else {}
         change = self._make_change(
@@ -171,35 +195,60 @@ class Guard:
             {name: spec.model_copy(update={"enabled": False}) for name, spec in specs.items()},
             (self.run.state or State()).owned(None, {name: pool}),
         )
-        return self._findings(replace(change, options={name: Options(cause=cause)}))
+        return self._findings(replace(change, options={name: why}))
 
-    async def _before_cluster(self) -> None:
+    def _check_cluster(self) -> None:
+        findings = self._findings(self.change(self.account), whole=True)
+        self.run.enforce(each for each in findings if not each.pool)
+
+    def _refuse_replacement(self, cause: str) -> None:
+        """Only a waiver lets it through, and that covers the pools."""
+        self.options[None] = replace(self.options.get(None, Options()), cause=cause)
+        self._check_cluster()
+
+    async def _before_cluster(
+        self, network: pulumi.Input[str], args: ResourceTransformationArgs
+    ) -> None:
+        was_on = self._cluster and self._cluster.outputs.get("privateNetworkId")
+        if was_on and bare_id(was_on) != await _id_of(network):
+            self._refuse_replacement("Pulumi gives it a new Private Network.")
         if None in self._doubtful:
-            await self._wait_until_allowed(
-                lambda: self.run.losses(self.run.orphans(), CLUSTER_GOES)
-            )
+            await enforce_patiently(lambda: self.run.losses(self.run.orphans()))
         if not self.stack:
-            await self._wait_until_allowed(
-                lambda: self._findings(self.change(self.account), whole=True)
+            await enforce_patiently(
+                lambda: self._unallowed(self._findings(self.change(self.account), whole=True))
             )
         await self._recheck(self.change, whole=True)
+        cluster: Any = args.resource
+        runtime.in_the_background(self._after_cluster(cluster.id))
+
+    async def _after_cluster(self, id: pulumi.Input[str]) -> None:
+        """A replacement that nothing foretold shows in the id, before the old cluster is deleted."""
+        is_replaced = self._cluster and self._cluster.id != await _id_of(id)
+        if is_replaced and not self.options[None].cause:
+            self._refuse_replacement("Pulumi makes it anew, as for `--replace` or a wrong alias.")
 
     async def _before_pool(
         self, name: str, cluster_id: pulumi.Input[str], args: ResourceTransformationArgs
     ) -> None:
         pool: Any = args.resource
         pool.id.apply(lambda id: self.run.kept.add(bare_id(id)))
+        await self._after_cluster(cluster_id)
         if name in self._doubtful:
-            await self._wait_until_allowed(lambda: self.run.losses(self.undeclared()))
+            await enforce_patiently(lambda: self.run.losses(self.undeclared()))
         recorded = self.recorded.get(name)
         if recorded and self.run.claimed[recorded] == recorded.component:
             self.run.kept.add(recorded.id)  # If it is replaced, that has been checked.
-        goes_to = await pulumi.Output.from_input(cluster_id).future()
-        if recorded and recorded.cluster_id != bare_id(goes_to or "") and not self._is_waived():
-            cause = "It would be deleted and made anew, because its cluster's id changes."
+        # In its own cluster it is covered by the check above.
+        has_moved = recorded and (not self._cluster or recorded.cluster_id != self._cluster.id)
+        if recorded and has_moved and recorded.cluster_id != await _id_of(cluster_id):
+            cause = "It would be deleted and made anew, because it goes to another cluster."
             losses = partial(self.run.losses, [recorded], cause, fresh=runtime.is_applied())
             self.run.enforce(await in_thread(losses))
         await self._recheck(partial(self._change_of_pool, name), whole=False)
+
+    def _unallowed(self, findings: list[Finding]) -> list[Finding]:
+        return [each for each in findings if each.pool not in self.allowing - self.pools.keys()]
 
     async def _recheck(self, change_of: Callable[[Account], Change], *, whole: bool) -> None:
         if not runtime.is_applied():
@@ -209,58 +258,22 @@ class Guard:
             now = change_of(self.open_account(fresh=True))
             findings = await in_thread(partial(self._findings, now, whole=whole))
             blocks = [each for each in findings if each.level == "block" and each.pool in at_risk]
-            self.run.enforce(blocks, STOPPED)
-
-    async def _wait_until_allowed(self, examine: Callable[[], list[Finding]]) -> None:
-        """A pool may yet be declared, after an invoke or in an `apply`, and lift a block."""
-        for _ in range(PATIENCE_SECONDS * 5):
-            findings, awaited = examine(), [*self.run.unclaimed(POOL), *self.run.orphans()]
-            blocked = {each.pool for each in findings if each.level == "block"}
-            if self.run.refusal or not blocked or blocked - {pool.name for pool in awaited}:
-                break
-            await asyncio.sleep(0.2)
-        self.run.enforce(findings)
-
-    def _gated(
-        self, args: ResourceTransformationArgs, check: Callable[[], Awaitable[None]] | None = None
-    ) -> ResourceTransformationResult:
-        """The engine touches a resource once it has its dependencies, so they wait for the check."""
-        depends_on, props = args.opts.depends_on or [], args.props
-        inputs = [value for value in dict(props).values() if isinstance(value, pulumi.Output)]
-
-        async def gate() -> Any:
-            resources: Any = await pulumi.Output.from_input([depends_on]).future() or [[]]
-            first = [*_listed(args.opts.parent), *_listed(resources[0])]
-            await pulumi.Output.all(*inputs, *(each.urn for each in first)).future()
-            if check and not self.run.refusal:
-                await check()
-            if self.run.refusal:
-                raise self.run.refusal
-            return depends_on
-
-        if not runtime.is_mocked():
-            args.opts.depends_on = pulumi.Output.from_input(gate())
-        return ResourceTransformationResult(props, args.opts)
-
-    def _is_waived(self) -> bool:
-        """A waiver that lets the cluster be replaced covers its pools."""
-        findings = self._findings(self.change(self.account), whole=True) if self._owns else []
-        return any(each.level == "waived" and not each.pool for each in findings)
+            self.run.enforce(self._unallowed(blocks), STOPPED)
 
     def _claim(self, pool: str | None, component: str, opts: ResourceOptions) -> Recorded | None:
-        """A parent's aliases are inherited and cannot be seen, so there the live name decides."""
+        """A parent's aliases are inherited and cannot be seen, so under one the live name decides."""
         state, former = self.run.state or State(), options.former_names(opts)
-        may_have_moved = bool(opts.aliases or opts.parent)
 
         def may_have_been(each: Recorded) -> bool:
-            is_namesake = each.name == (pool or self.spec.name) and may_have_moved
+            may_be_aliased = bool(opts.aliases or (opts.parent and each.component.parents))
+            is_namesake = may_be_aliased and each.name == (pool or self.spec.name)
             is_here = not pool or each.cluster_id == self.cluster_id
             return each.component.name in former or (is_namesake and is_here)
 
         if not (candidates := state.all(POOL if pool else CLUSTER)):
             return None
         found = self.run.claim(candidates, options.address_of(component, opts), may_have_been)
-        if not found and (may_have_moved or not pool):
+        if not found and (opts.aliases or opts.parent or not pool):
             self._doubtful.add(pool)
         return found
 
@@ -270,18 +283,20 @@ class Guard:
     def _name_of(self, pool: Recorded) -> str | None:
         return next((name for name, each in self.recorded.items() if each is pool), None)
 
-    def _provider_id(self, pool: Recorded) -> str | None:
+    def _provider_id(self, made: Recorded) -> str | None:
         """Empty for the default provider, and None where that cannot be found out."""
         if not (self.run.state or State()).has_explicit_providers:
             return ""
-        return pool.notes.get("providerId") or self.run.provider_ids.get(pool.urn)
+        return made.notes.get("providerId") or self.run.provider_ids.get(made.urn)
 
-    def _change_of_provider(self, name: str, args: ResourceTransformationArgs) -> str:
+    def _change_of_provider(
+        self, recorded: Recorded | None, args: ResourceTransformationArgs
+    ) -> str:
         provider = options.provider_of(args.opts)
-        was = self._provider_id(self.recorded[name]) if name in self.recorded else None
+        was = self._provider_id(recorded) if recorded else None
         if was is None or was == (runtime.wait_for(provider.id) if provider else ""):
             return ""
-        return "Its provider changes, and Pulumi can delete and remake a pool for that."
+        return "Its provider changes, and Pulumi can delete and remake a resource for that."
 
     def change(self, account: Account) -> Change:
         """Of the cluster, and the pools that have been declared so far."""
@@ -323,8 +338,9 @@ class Guard:
         return evaluate([rule], change, self.guardrails, today())
 
 
-def _listed(resources: Any) -> Iterable[pulumi.Resource]:
-    return filter(None, resources if isinstance(resources, list | tuple) else [resources])
+async def _id_of(value: pulumi.Input[str]) -> str:
+    """Empty if a preview cannot know it."""
+    return bare_id(await pulumi.Output.from_input(value).future() or "")
 
 
 def today() -> date:

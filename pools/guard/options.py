@@ -77,6 +77,12 @@ def of_resource(
     return Options(given.ignored, given.replacing, overrides)
 
 
+def changes_project(args: pulumi.ResourceTransformationArgs, recorded: Mapping[str, Any]) -> bool:
+    """No spec sets it, so it is in no row of the field table."""
+    project = _plain(dict(args.props).get("project_id"))
+    return bool(project) and project != recorded.get("projectId", project)
+
+
 def unaltered(
     inputs: Mapping[str, Any], declared: Mapping[str, Any], props: Mapping[str, Any]
 ) -> dict[str, Any]:

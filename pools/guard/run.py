@@ -23,6 +23,7 @@ from capacity.text import printable
 from policies import report
 from policies.findings import Finding
 from policies.settings import stack_config
+from pools.changes.change import Options
 from pools.state import engine, runtime
 from pools.state.ownership import CLUSTER, POOL, Address, Recorded, State
 
@@ -37,7 +38,6 @@ NO_HOOKS = (
     "Pulumi 3.182 and later have them."
 )
 REFUSED = "Refused, before touching what is named here."
-CLUSTER_GOES = "Its cluster is no longer declared, and would be deleted."
 STOPPED = "Stopped on a recheck, before touching these pools. Earlier steps stay applied."
 
 _runs: WeakKeyDictionary[object, "Run"] = WeakKeyDictionary()
@@ -59,9 +59,7 @@ class Run:
         self.secrets: set[str] = set()  # values of the specs that no message may show
         self.refusal: pulumi.RunError | None = None
         self.claimed: dict[Recorded, Address] = {}  # what the program has declared again, and where
-        self.kept: set[str] = (
-            set()
-        )  # the ids of the pools that are kept, or replaced where they stand
+        self.kept: set[str] = set()  # ids of pools that are kept, or replaced where they stand
         self._is_watching = False
         self._told: set[object] = set()
         self._configs: dict[object, Mapping[str, str] | None] = {}
@@ -105,9 +103,8 @@ class Run:
     def add(self, guard: "Guard") -> None:
         self.guards.append(guard)
         self._watch_deletions()
-        _ = (
-            self.hook
-        )  # Also if no pool gets it: the state may name it on one that is being removed.
+        # The state may name the hook on a pool that is being removed, so it is always registered.
+        _ = self.hook
 
     def claim(
         self,
@@ -146,10 +143,20 @@ class Run:
     ) -> list[Finding]:
         """What stands against deleting these pools, whose cluster may have left the program."""
         accounts = {guard: guard.open_account(fresh) for guard in self.guards}
+        leaving = {cluster.id: cluster.name for cluster in self.unclaimed(CLUSTER)}
         findings = []
         for pool in pools:
+            why = Options(cause=cause)
+            if cluster := leaving.get(pool.cluster_id):
+                fixes = [
+                    f"declare cluster {cluster} again, with an alias if its component has moved",
+                    f"add a waiver of disruptive-change for the pool {pool.name}, to let it go",
+                ]
+                why = Options(cause=f"Its cluster, {cluster}, would be deleted.", fixes=fixes)
+            elif pool.notes.get("retained"):
+                continue
             guard = max(accounts, key=lambda each: each.closeness(pool))
-            findings += guard.loss(pool, accounts[guard], cause)
+            findings += guard.loss(pool, accounts[guard], why)
         return findings
 
     def enforce(self, findings: Iterable[Finding], headline: str = REFUSED) -> None:
@@ -200,12 +207,11 @@ class Run:
             for guard in self.guards
             for name in sorted(guard.unserved)
         )
-        orphans = self.orphans()
-        gone = [pool for pool in self.pools if pool.id not in self.kept and pool not in orphans]
-        for pools, cause in ((orphans, CLUSTER_GOES), (gone, "")):
-            self.enforce(self.losses(pools, cause))
-            if pools and runtime.is_applied():
-                self.enforce(self.losses(pools, cause, fresh=True), STOPPED)
+        dropped = (pool for pool in self.pools if pool.id not in self.kept)
+        gone = list(dict.fromkeys([*self.orphans(), *dropped]))
+        self.enforce(self.losses(gone) if gone else [])
+        if gone and runtime.is_applied():
+            self.enforce(self.losses(gone, fresh=True), STOPPED)
 
     async def _before_delete(self, args: pulumi.ResourceHookArgs) -> None:
         outputs = {**(args.old_outputs or {}), "id": args.id}

@@ -1,7 +1,10 @@
 """What runs the program: Pulumi's mocks, an inline Automation API call, or the CLI's language host."""
 
+import asyncio
+import atexit
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
 import pulumi
@@ -12,6 +15,7 @@ from pulumi.runtime.sync_await import _sync_await
 
 # The language host reads this exit code as a failure that the program has explained already.
 EXPLAINED_FAILURE = 32
+ENDED_EARLY = "The program called sys.exit, so Pulumi would delete all that it had not declared."
 
 
 def is_mocked() -> bool:
@@ -36,6 +40,11 @@ def wait_for(value: object) -> Any:
     return _sync_await(pulumi.Output.from_input(value).future())
 
 
+def in_the_background(job: Awaitable[Any]) -> None:
+    """The program does not end before its Outputs have resolved, and fails if one of them does."""
+    pulumi.Output.from_input(job)
+
+
 def setting_of(resource: pulumi.Resource, name: str) -> Any:
     """None if it was not given, and `pulumi.UNKNOWN` if it is not known. `wait_for` mixes them up."""
     output = getattr(resource, name, None)
@@ -53,10 +62,24 @@ def before_deletions(check: Callable[[], None]) -> None:
     signal = monitor.SignalAndWaitForShutdown
 
     def check_and_signal(request: object) -> object:
+        atexit.unregister(check_at_exit)
         check()
         return signal(request)
 
+    def check_at_exit() -> None:
+        """After `sys.exit(0)` the SDK signals nothing, and the engine takes the exit for success."""
+        errors = [task.exception() for task in tasks if task.done() and not task.cancelled()]
+        if all(isinstance(each, SystemExit) and not each.code for each in filter(None, errors)):
+            try:
+                check()
+            except Exception as error:  # From Python 3.12 on, the API cannot be read this late.
+                print(f"error: {error}\n{ENDED_EARLY}", file=sys.stderr, flush=True)
+                os._exit(EXPLAINED_FAILURE)
+
     monitor.SignalAndWaitForShutdown = check_and_signal
+    if is_started_by_the_cli():
+        tasks = asyncio.all_tasks()  # The program's own is among them.
+        atexit.register(check_at_exit)
 
 
 def mark_failure_as_explained() -> None:

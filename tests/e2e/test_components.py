@@ -80,11 +80,48 @@ def test_a_program_that_catches_a_refusal_still_deletes_nothing(trials):
     trials.is_refused(f"{CLUSTER}try:\n    {training('root_volume_gb=300')}except pulumi.RunError:\n    pass")
 
 
+def test_a_program_that_exits_early_drops_no_busy_pool(trials):
+    trials.is_refused(CLUSTER + "raise SystemExit(0)", saying="called sys.exit")
+    trials.passes(CLUSTER + training() + "raise SystemExit(0)")
+    assert "disruptive-change" not in trials.run(CLUSTER + "raise ValueError").output
+
+
+def test_a_pool_that_pulumi_retains_may_be_dropped_and_delete_before_replace_takes_none(trials):
+    trials.passes(CLUSTER + training("", "retain_on_delete=True"))
+    assert trials.passes(CLUSTER).lost == set()
+    program = CLUSTER + training("", "delete_before_replace=True")
+    (urn,) = [each["urn"] for each in trials.restore().box.state() if each["urn"].endswith("pool:Pool::training")]
+    assert trials.run(program, "up", "--skip-preview", "--replace", urn).lost == set()
+
+
+def test_an_unprotected_cluster_is_not_replaced_by_its_options(open_sandbox, tmp_path):
+    """No pool of the stack stands in the way: the busy one is another's."""
+    program = 'cluster = Cluster("ml", spec(protect=False, delete_additional_resources={}), Opts({}))'
+    elsewhere = (
+        "transformations=[lambda a: a.props.update(project_id='00000000-0000-4000-8000-000000000000')"
+        " if a.type_.endswith('cluster:Cluster') else None]"
+    )
+    with open_sandbox(program="#") as box:
+        trials = Trials(box, tmp_path)
+        trials.passes(program.format(False, ""))
+        box.cloud.add_pool(*box.cloud.clusters, "theirs", "DEV1-M", size=1)
+        trials.save()
+        moved = ["parent=Team('team')", elsewhere] + ["providers=[scaleway.Provider('p')]"] * (not box.has_hooks)
+        for opts in moved:
+            trials.restore().is_refused(program.format(False, opts))
+            assert box.api.writes == []
+        wrong_alias = "parent=Team('team'), aliases=[Alias(name='other')]"
+        trials.restore().is_refused(program.format(False, wrong_alias), "preview")
+        (urn,) = [each["urn"] for each in box.state() if each["urn"].endswith("cluster:Cluster::ml")]
+        trials.is_refused(program.format(False, "delete_before_replace=True"), "up", "--replace", urn)
+        assert trials.passes(program.format(True, "replace_on_changes=['*']")).lost == set()
+
+
 def test_a_cluster_is_not_dropped_from_under_its_pools(trials):
     (id,) = trials.cloud.clusters
     trials.cloud.add_pool(id, "theirs", "DEV1-M", size=1)
     program = CLUSTER.replace('Cluster("ml", spec())', f'Cluster.get("ml", "fr-par/{id}", zone="fr-par-2")')
-    result = trials.is_refused(program + training(), saying="Its cluster is no longer declared")
+    result = trials.is_refused(program + training(), saying="Its cluster, ml, would be deleted")
     assert all(f"of pool {name}." in result.output for name in ("platform", "training", "theirs"))
 
 
@@ -124,6 +161,8 @@ def test_an_upgrade_waits_to_hear_that_a_late_pool_allows_it(trials):
     trials.is_refused(program.replace("{} and", f"{training().strip()} and"), saying="Upgrading the cluster")
     trials.passes(program.replace("{} and", f"{training(allowed).strip()} and"))
     assert trials.cloud.pool("training")["version"] == "1.37.1"
+    waiting = training(f"{allowed}, labels={{'in': cluster.id.apply(lambda id: id[7:])}}")
+    trials.restore().passes(program.rpartition("\n")[0] + "\n" + waiting)
 
 
 def test_a_pool_that_wakes_during_up_is_kept(trials):
@@ -154,6 +193,11 @@ def test_options_reach_the_pool_and_the_guard_knows_them(trials):
     )
     trials.is_refused(CLUSTER + training("", f"transformations=[{bigger % 300}]"), saying="from 200 to 300")
     trials.is_unchanged(CLUSTER + training("root_volume_gb=300", f"transformations=[{bigger % 200}]"))
+    in_place = "lambda a: a.props['taints'].append(%r) if a.type_.startswith('scaleway') else None"
+    taint = {"key": "a", "value": "b", "effect": "NoExecute"}
+    trials.is_refused(CLUSTER + training("", f"transformations=[{in_place % taint}]"), saying="drain")
+    trials.passes(CLUSTER + training("", f"transformations=[{in_place % (taint | {'effect': 'NoSchedule'})}]"))
+    assert len(trials.cloud.pool("training")["taints"]) == 2
 
 
 NEW = 'new = scaleway.network.Vpc("new", region="fr-par").id\n'
@@ -169,16 +213,19 @@ def test_an_unknown_output_is_never_read_as_unchanged(trials):
 
 def test_outputs_reach_the_pool_and_a_secret_one_stays_secret(trials):
     labels = "labels={'vpc': new.apply(lambda id: id[7:]), 'team': Output.secret('hunter2')}"
-    program = NEW + CLUSTER + training(f"{labels}, tags=Output.from_input(['a'])")
+    program = NEW + CLUSTER + training(f"{labels}, tags=Output.secret(['taint=k=hunter3:NoSchedule'])")
     result = trials.passes(program, "up", "--diff")
     pool = trials.cloud.pool("training")
     assert (pool["labels"]["team"], pool["labels"]["vpc"] in trials.cloud.vpcs, pool["tags"]) == (
         "hunter2",
         True,
-        ["a"],
+        ["taint=k=hunter3:NoSchedule"],
     )
     refused = trials.is_refused(program.replace("'team'", "'nvidia.com/mig.config'"))
-    assert "hunter2" not in result.output + refused.output
+    drained = trials.is_refused(program.replace("hunter3:NoSchedule", "hunter4:NoExecute"))
+    assert "hunter" not in result.output + refused.output + drained.output
+    ours = [each for each in trials.box.state() if each["type"].startswith("kapsule-pools:")]
+    assert "hunter" not in str(ours)
 
 
 PROVIDER = 'p = scaleway.Provider("p", region="fr-par"{})\n'

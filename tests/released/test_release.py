@@ -47,3 +47,13 @@ def test_a_stack_and_a_program_of_the_second_release_are_unchanged(tmp_path):
         result = box.pulumi("up", "--expect-no-changes", packs=False)
         assert (result.returncode, "65 unchanged" in result.output, box.api.writes) == (0, True, []), result.output
         assert "Pool busy stays with the default provider" in result.output
+
+
+def test_a_bare_pool_that_a_release_made_in_spite_of_enabled_false_stays(tmp_path):
+    copy = shutil.copytree(HERE / "second", tmp_path, dirs_exist_ok=True)
+    program = copy / "project/__main__.py"
+    program.write_text(program.read_text().replace("size=0)", "size=0, enabled=False)"))
+    with Box(copy / "sandbox", copy / "project", stack="wide", control_plane=False) as box:
+        for command in (["up", "--skip-preview"], ["preview"]):
+            result = box.pulumi(*command, "--expect-no-changes", packs=False)
+            assert (result.returncode, "Pool none stays" in result.output) == (0, True), result.output

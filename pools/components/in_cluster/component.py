@@ -68,7 +68,7 @@ class InCluster(pulumi.ComponentResource):
         self._pools = {pool.pool_name: pool for pool in pools if pool.spec.enabled}
         self._waits_for = [*cluster.platform_pools, *filter(None, [cluster.allow_list])]
         self._provider = self._connect()
-        self._account = account or run.account(cluster._provider_of_pools)
+        self._account = account or run.account(cluster._scaleway_provider)
         if guard:
             guard.unserved -= self._pools.keys()
             owned = owned or guard.owned({pool.name: pool for pool in guard.pools_in_the_state()})
