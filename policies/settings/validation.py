@@ -26,13 +26,13 @@ from capacity.text import counted, did_you_mean
 from policies.settings.keys import where_it_belongs
 from policies.settings.redaction import SEARCHED_LENGTH, redacted, shortened, shown_key, shown_value
 
-MAX_MISTAKES = 25
+MAX_ERRORS = 25
 MAX_CHOICES = 30
 MAX_MESSAGE_LENGTH = 2500
 
 
 @dataclass(frozen=True)
-class Mistake:
+class SettingError:
     path: tuple[str, ...]
     message: str
 
@@ -41,13 +41,13 @@ class Mistake:
 
 
 class InvalidSettings(UserError):
-    """`mistakes` holds the first few, and `total` counts them all."""
+    """`errors` holds the first few, and `total` counts them all."""
 
-    def __init__(self, where: str, mistakes: list[Mistake], total: int = 0) -> None:
-        self.mistakes = mistakes[:MAX_MISTAKES]
-        self.total = total or len(mistakes)
-        lines = [f"{where} has {counted(self.total, 'mistake')}:", *map(str, self.mistakes)]
-        if unlisted := self.total - len(self.mistakes):
+    def __init__(self, where: str, errors: list[SettingError], total: int = 0) -> None:
+        self.errors = errors[:MAX_ERRORS]
+        self.total = total or len(errors)
+        lines = [f"{where} has {counted(self.total, 'error')}:", *map(str, self.errors)]
+        if unlisted := self.total - len(self.errors):
             lines.append(f"... and {unlisted:,} more. Fix these first.")
         super().__init__("\n  ".join(lines))
 
@@ -60,7 +60,7 @@ class _ValidKeys:
 
 
 class _NotAChoice(ValueError):
-    """It carries the choices, so that only the mistakes that are listed pay for going through them."""
+    """It carries the choices, so that only the errors that are listed pay for going through them."""
 
     def __init__(self, choices: Collection[str]) -> None:
         super().__init__("is not among the valid names")
@@ -130,7 +130,7 @@ def invalid_settings(model: type[Settings], error: ValidationError, where: str) 
         if each["type"] != "default_factory_not_called"
     ]
     return InvalidSettings(
-        where, [_explain(model, each) for each in errors[:MAX_MISTAKES]], len(errors)
+        where, [_explain(model, each) for each in errors[:MAX_ERRORS]], len(errors)
     )
 
 
@@ -140,7 +140,7 @@ def one_of(value: Any, choices: Collection[str]) -> str:
     return str(value)
 
 
-def _explain(model: type[Settings], error: ErrorDetails) -> Mistake:
+def _explain(model: type[Settings], error: ErrorDetails) -> SettingError:
     path = tuple(str(part) for part in error["loc"] if part != "[key]")
     found = error["input"]
     if isinstance(found, _ValidKeys):
@@ -148,16 +148,16 @@ def _explain(model: type[Settings], error: ErrorDetails) -> Mistake:
         hint = (
             f" It belongs under {' or '.join(homes)}." if homes else _nearest(path[-1], found.names)
         )
-        return Mistake(path, f"unknown key.{hint} Valid keys: {', '.join(found.names)}.")
+        return SettingError(path, f"unknown key.{hint} Valid keys: {', '.join(found.names)}.")
     if error["type"] == "missing":
-        return Mistake(path, "is required.")
+        return SettingError(path, "is required.")
 
     demand = shortened(redacted(_demand(error)), MAX_MESSAGE_LENGTH)
     demand += "" if demand[-1] in ".?" else "."
     # Our own validators also run on a key that was left out, and on a whole section.
     is_ours = error["type"] == "value_error" and (found is None or isinstance(found, dict))
     shown = None if is_ours else shown_value(path, found)
-    return Mistake(path, f"found {shown}; {demand}" if shown else demand)
+    return SettingError(path, f"found {shown}; {demand}" if shown else demand)
 
 
 def _demand(error: ErrorDetails) -> str:

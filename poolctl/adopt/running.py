@@ -187,7 +187,7 @@ def _add_allow_list(draft: Draft, account: Account, live: LiveCluster) -> None:
     try:
         validate(ClusterSpec, draft.cluster | settings, "The allow-list")
     except InvalidSettings as error:
-        if reason := next((each for each in error.mistakes if each.path[0] == "allowedIps"), None):
+        if reason := next((each for each in error.errors if each.path[0] == "allowedIps"), None):
             draft.left_out.append(f"The allow-list stays as it is, outside the stack. {reason}")
             return
     draft.cluster |= settings
@@ -324,5 +324,5 @@ def _refusal(name: str, settings: Settings, cluster: Settings) -> str | None:
     try:
         StackSpec.from_sections({"cluster": cluster, "pools": {name: settings}})
     except InvalidSettings as error:
-        return " ".join(str(each) for each in error.mistakes if each.path[0] == "pools") or None
+        return " ".join(str(each) for each in error.errors if each.path[0] == "pools") or None
     return None

@@ -171,9 +171,9 @@ class Module:
                 {"cluster": cluster, "pools": {_pool_name(stem): pools[stem] for stem in pools}}
             )
         except InvalidSettings as error:
-            for mistake in error.mistakes:
-                path = ".".join(mistake.path)
-                self.problems[inputs.get(path, path)] = mistake.message
+            for each in error.errors:
+                path = ".".join(each.path)
+                self.problems[inputs.get(path, path)] = each.message
 
     def _required(self, name: str) -> str | None:
         if not (value := self.text(name)):

@@ -112,7 +112,7 @@ def _annotating_errors(file: StackFile) -> Iterator[None]:
         print(annotation("error", (error.file, error.line), "manifest", [error.problem]))
         raise
     except InvalidSettings as error:
-        for each in error.mistakes:
+        for each in error.errors:
             place = (str(file.path), file.line_of(each.path))
             print(annotation("error", place, "stack file", [str(each)]))
         raise

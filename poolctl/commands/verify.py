@@ -31,7 +31,7 @@ from poolctl.why.view import View
 from pools.components.in_cluster.warm import IMAGE
 
 POLL_SECONDS = 3
-MARGIN_SECONDS = 15  # by which a Job outlives the timeout, so that the last look finds its pod
+MARGIN_SECONDS = 15  # by which a Job outlives the timeout, so that the last poll finds its pod
 EXIT_CODES = {"interrupted": 130, "unavailable": 2}
 
 
@@ -89,8 +89,8 @@ def command(
         _run(tried, launcher, look, seconds)
     notes = list(report.notes([x.name for x in tried if x.wakes], view.cluster, is_simulated))
     if format == "json":
-        facts = {"kubernetes": view.cluster.version, "simulated": is_simulated, "notes": notes}
-        print_json(report.document(trials, node_names, **facts))
+        about = {"kubernetes": view.cluster.version, "simulated": is_simulated, "notes": notes}
+        print_json(report.document(trials, node_names, **about))
     else:
         report.show(trials, screen := Screen())
         screen.paragraph(" ".join(notes))

@@ -64,9 +64,9 @@ def show(trials: Sequence[Trial], screen: Screen) -> None:
     screen.line((f"{started} of {counted(len(trials), 'pool')} started a pod.", "bold"))
 
 
-def document(trials: Sequence[Trial], node_names: Collection[str], **facts: object) -> Any:
+def document(trials: Sequence[Trial], node_names: Collection[str], **about: object) -> Any:
     """It is made to be passed on, so it holds no id. A node's name ends in a part of one."""
-    text = json.dumps({**facts, "pools": [_pool(trial, trials) for trial in trials]}, default=float)
+    text = json.dumps({**about, "pools": [_pool(trial, trials) for trial in trials]}, default=float)
     for name in sorted(filter(None, node_names), key=len, reverse=True):
         text = text.replace(name, "(node)")
     return json.loads(_ID.sub("(id)", text))

@@ -1,4 +1,4 @@
-"""The cluster's Private Network, its VPC and its way out."""
+"""The cluster's Private Network, its VPC and its gateway."""
 
 import pulumi
 from pulumi import ResourceOptions

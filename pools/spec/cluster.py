@@ -151,7 +151,7 @@ class ClusterSpec(InClusterSpec):
         [], description="Further names in the API server's certificate."
     )
     open_id_connect: OpenIdConnectSpec | None = Field(
-        None, description="Sign-in through OpenID Connect: issuerUrl, clientId and the claims."
+        None, description="Authentication by OpenID Connect: issuerUrl, clientId and the claims."
     )
     pod_cidr: Cidr | None = Field(None, description="The range of pod addresses.")
     service_cidr: Cidr | None = Field(None, description="The range of Service addresses.")

@@ -12,7 +12,7 @@ from capacity.yaml_builder import OCTAL, unquoted
 from policies.settings.keys import Key, keys_of, where_it_belongs
 from policies.settings.redaction import shown_value
 from policies.settings.sections import NAMESPACE, SECTIONS
-from policies.settings.validation import Mistake
+from policies.settings.validation import SettingError
 from pools.spec.kinds import KINDS
 from pools.spec.pool import PoolSpec
 from pools.spec.stack import StackSpec
@@ -134,7 +134,7 @@ def _is_for_the_provider(name: str, entry: Entry) -> bool:
     return name.startswith(PROVIDER) or name in CREDENTIALS or f"{PROVIDER}secretKey:" in text
 
 
-def misread_words(name: str, section: Node) -> Iterator[Mistake]:
+def misread_words(name: str, section: Node) -> Iterator[SettingError]:
     for path, (key, value) in section.walk((name,)):
         if (
             key.unquoted is not None
@@ -150,7 +150,7 @@ def misread_words(name: str, section: Node) -> Iterator[Mistake]:
         if not any(setting.is_at(path) for setting in _not_text()):
             yield _needs_quotes(path, value.unquoted, read)
         elif _is_octal_by_accident(value.unquoted):
-            yield Mistake(
+            yield SettingError(
                 path, f"Pulumi reads a number that starts with 0 as octal, here {read}. Drop the 0."
             )
 
@@ -165,13 +165,13 @@ def _not_text() -> list[Key]:
     ]
 
 
-def _needs_quotes(path: tuple[str, ...], typed: str, read: str) -> Mistake:
+def _needs_quotes(path: tuple[str, ...], typed: str, read: str) -> SettingError:
     if not (quoted := shown_value(path, typed)):
-        return Mistake(path, "must be in quotes, or Pulumi reads it as something else.")
+        return SettingError(path, "must be in quotes, or Pulumi reads it as something else.")
     message = f"must be in quotes, as {quoted}, or Pulumi reads it as {read}."
     if isinstance(unquoted(typed, WORDS), int | float):
         message += f' If the stack is deployed already, write "{read}" to keep what it has.'
-    return Mistake(path, message)
+    return SettingError(path, message)
 
 
 def as_text(text: str, *, is_key: bool) -> str:

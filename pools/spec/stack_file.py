@@ -14,7 +14,7 @@ from policies.settings.sections import (
     refuse_near_misses,
     secret_section,
 )
-from policies.settings.validation import InvalidSettings, Mistake
+from policies.settings.validation import InvalidSettings, SettingError
 from pools.spec import StackSpec, misreadings
 from pools.spec.yaml_file import Node, YamlFile
 
@@ -57,10 +57,10 @@ class StackFile:
         try:
             spec = StackSpec.from_sections(self._sections, str(self.path))
         except InvalidSettings as error:
-            reported = {mistake.path for mistake in error.mistakes}
-            others = [mistake for mistake in misread if mistake.path not in reported]
+            reported = {each.path for each in error.errors}
+            others = [each for each in misread if each.path not in reported]
             raise InvalidSettings(
-                str(self.path), error.mistakes + others, error.total + len(others)
+                str(self.path), error.errors + others, error.total + len(others)
             ) from None
         if misread:
             raise InvalidSettings(str(self.path), misread)
@@ -98,11 +98,11 @@ class StackFile:
             for name, value in values.items()
         }
 
-    def _misread_words(self) -> list[Mistake]:
+    def _misread_words(self) -> list[SettingError]:
         return [
-            mistake
+            each
             for name, node in self._namespace(NAMESPACE).items()
-            for mistake in misreadings.misread_words(name, node)
+            for each in misreadings.misread_words(name, node)
         ]
 
     def _refuse_misplaced_keys(self) -> None:

@@ -50,7 +50,7 @@ def test_any_groups_that_agree_keep_their_order_and_leave_the_other_pools_by_pri
         ({"a": ["xx"]}, ["names xx, and there is no such pool. Did you mean x?"]),
     ],
 )
-def test_mistakes_are_named(groups, parts):
+def test_errors_are_named(groups, parts):
     with pytest.raises(InvalidGroups) as error:
         check_groups(groups, ["x", "y", "z"])
     assert all(part in str(error.value) for part in parts)

@@ -8,10 +8,10 @@ from pools.spec import StackSpec
 from tests.stacks import H100, L40S, production, waiver
 
 
-def mistakes(**edits):
+def errors(**edits):
     with pytest.raises(InvalidSettings) as raised:
         StackSpec.from_sections(production(**edits))
-    return [str(mistake) for mistake in raised.value.mistakes]
+    return [str(each) for each in raised.value.errors]
 
 
 def test_the_production_inventory():
@@ -25,8 +25,8 @@ def test_the_production_inventory():
     }
 
 
-def test_all_mistakes_come_at_once_with_path_value_and_choices():
-    assert mistakes(
+def test_all_errors_come_at_once_with_path_value_and_choices():
+    assert errors(
         cluster={"version": 1.3, "region": "nl-ams"},
         pools={"a": {"kind": "h10"}, "b": {"kind": "l40s", "minSize": 2, "maxSize": 1, "zone": "nl-ams-1"}},
         workloads={"job": {"pool": "platfrom"}},
@@ -70,9 +70,9 @@ def test_all_mistakes_come_at_once_with_path_value_and_choices():
     ids=str,
 )
 def test_a_wrong_pool(pool, said):
-    (mistake,) = mistakes(pools={L40S: pool})
-    assert mistake.startswith(f"pools.{L40S}.")
-    assert said in mistake
+    (error,) = errors(pools={L40S: pool})
+    assert error.startswith(f"pools.{L40S}.")
+    assert said in error
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,8 @@ def test_a_wrong_pool(pool, said):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_wrong_stack(edits, said):
-    (mistake,) = mistakes(**edits)
-    assert said in mistake
+    (error,) = errors(**edits)
+    assert said in error
 
 
 @pytest.mark.parametrize("until", ["2027-01-31", "2027-01-31 00:00:00 +0000 UTC", "2027-01-31T00:00:00Z"])
@@ -131,4 +131,4 @@ def test_a_zone_that_opens_later_needs_no_release():
     cluster = {"zone": "de-ber-1", "region": "de-ber", "importId": f"de-ber/{id}"}
     pool = {"zone": "de-ber-4", "securityGroupId": f"de-ber-4/{id}"}
     assert StackSpec.from_sections(production(cluster=cluster, pools={L40S: pool})).pools[L40S].zone == "de-ber-4"
-    assert "Did you mean fr-par-2?" in mistakes(cluster={"zone": "fr-pra-2"})[0]
+    assert "Did you mean fr-par-2?" in errors(cluster={"zone": "fr-pra-2"})[0]

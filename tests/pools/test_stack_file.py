@@ -278,7 +278,7 @@ def test_the_pulumi_cli_reads_as_we_do(tmp_path):
             assert repr(our_pair[word]) == repr(value)
 
 
-def test_only_the_mistakes_that_are_listed_cost_a_search(monkeypatch):
+def test_only_the_errors_that_are_listed_cost_a_search(monkeypatch):
     searches = []
     monkeypatch.setattr(validation, "did_you_mean", lambda word, _: searches.append(word) or "")
     sections = {
@@ -286,7 +286,7 @@ def test_only_the_mistakes_that_are_listed_cost_a_search(monkeypatch):
         "pools": {f"pool-{n}": {"kind": "l40s"} for n in range(999)},
         "workloads": {f"job-{n}": {"pool": f"pol-{n}" + "x" * n} for n in range(999)},
     }
-    with pytest.raises(UserError, match="has 999 mistakes") as raised:
+    with pytest.raises(UserError, match="has 999 errors") as raised:
         StackSpec.from_sections(sections)
     assert len(searches) == 25
     assert str(raised.value).endswith("and 974 more. Fix these first.")

@@ -233,7 +233,7 @@ def _ignored(pool: PoolPlan, is_created: bool) -> Iterator[Finding]:
     size, min_size, max_size = map(pool.input, ("size", "minSize", "maxSize"))
     if size is None:
         return
-    # The provider wants a maxSize of 1 on a parked pool. That is no mistake where autoscaling is
+    # The provider wants a maxSize of 1 on a parked pool. That is no error where autoscaling is
     # turned off by name.
     highest = max(size, 1) if "autoscaling" in pool.inputs else size
     has_bounds = min_size not in (None, size) or max_size not in (None, size, highest)
