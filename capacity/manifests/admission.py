@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.patches import merged
 from capacity.manifests.refusals import Problem
-from capacity.manifests.template import PodTemplate
 from capacity.pods import Pod
 from capacity.quantities import quantity
 from capacity.values import dig, each, entries, first, is_unknown, items, text

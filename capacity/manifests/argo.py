@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.patches import embedded, merged, patched
-from capacity.manifests.template import PodTemplate
 from capacity.values import Path, dig, each, entries, first, items, text
 
 RUNS = ("container", "script", "containerSet")

@@ -9,13 +9,12 @@ from capacity.files import file_name
 from capacity.manifests import unread
 from capacity.manifests.admission import Admission, Admitted
 from capacity.manifests.claims import Claimed, Claims
-from capacity.manifests.demand import PodDemand
+from capacity.manifests.demand import PodDemand, PodTemplate
 from capacity.manifests.kinds import OTHER, kind_of
 from capacity.manifests.objects import MAX_NAME, Manifest, Objects
 from capacity.manifests.queues import Queued, Queues, pod_group
 from capacity.manifests.references import References
 from capacity.manifests.refusals import Fields, of_workload, refusal
-from capacity.manifests.template import PodTemplate
 from capacity.manifests.volumes import Volume, Volumes
 from capacity.placement import Reason
 from capacity.pods import Pod

@@ -1,4 +1,4 @@
-"""How many pods of a template must run at once, and for how long."""
+"""A pod template, how many of its pods must run at once, and for how long."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -60,6 +60,22 @@ class PodDemand:
     def is_rollout_stuck(self, room: int) -> bool:
         """With room for that many such pods, the steady ones run and can never be replaced."""
         return bool(self.steady and self.steady <= room < self.steady + self.rollout.needs)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PodTemplate:
+    """A PodSpec inside an object."""
+
+    path: Path  # where it is in its object
+    spec: Any  # a PodSpec, or UNKNOWN
+    metadata: Any = None  # the pods' own
+    role: str = ""  # tells an object's templates apart: "Worker", or the name of a step
+    demand: PodDemand = PodDemand()
+    per_node: bool = False  # a DaemonSet's
+    # The object has no template there, only settings from which its operator builds one.
+    implied: bool = False
+    completed_by: str = ""  # what may add tolerations to it before it runs, such as "a TrainJob"
+    how_to_edit: str = ""  # a sentence, where the object does not write its pod as Kubernetes does
 
 
 class _Size(NamedTuple):

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from capacity.manifests.demand import PodDemand, Timeout
+from capacity.manifests.demand import PodDemand, PodTemplate, Timeout
 from capacity.manifests.parsing import parse_toml
 from capacity.manifests.patches import patched
-from capacity.manifests.template import PodTemplate
 from capacity.values import UNKNOWN, Path, count, dig, entries, items, text
 from capacity.yaml_builder import ParseError
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.shapes import pod_templates
-from capacity.manifests.template import PodTemplate
 from capacity.values import Path, dig, first, text
 
 MAX_NAME = 253  # Kubernetes' own limit

@@ -7,8 +7,8 @@ from itertools import chain, islice, product
 from typing import Any, NamedTuple
 
 from capacity.manifests.admission import completed
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.objects import Manifest, Objects
-from capacity.manifests.template import PodTemplate
 from capacity.placement import Reason, rules_out
 from capacity.pods import Amounts, Pod, selects
 from capacity.quantities import as_quantity, quantity

@@ -8,11 +8,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from capacity.manifests import argo
-from capacity.manifests.demand import KEDA_MAXIMUM, PodDemand, demands
+from capacity.manifests.demand import KEDA_MAXIMUM, PodDemand, PodTemplate, demands
 from capacity.manifests.objects import Manifest, Objects
 from capacity.manifests.patches import embedded, merged
 from capacity.manifests.shapes import pod_templates
-from capacity.manifests.template import PodTemplate
 from capacity.values import UNKNOWN, count, dig, each, entries, first, items, text
 
 TRAINER = "node"  # the name of the job, and of its container, that a TrainJob's `trainer` changes

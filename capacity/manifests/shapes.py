@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from capacity.manifests import argo, gitlab, spark, tekton
-from capacity.manifests.demand import demands
+from capacity.manifests.demand import PodTemplate, demands
 from capacity.manifests.kinds import OTHER, api_group, kind_of
-from capacity.manifests.template import PodTemplate
 from capacity.scheduling import GROUP_PREFIX, POOL_LABEL
 from capacity.values import UNKNOWN, Path, dig, entries, first, is_unknown, text
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.patches import merged
-from capacity.manifests.template import PodTemplate
 from capacity.values import UNKNOWN, Path, dig, entries, first, items, text
 
 MIN_OVERHEAD = 384  # MiB

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.patches import merged
-from capacity.manifests.template import PodTemplate
 from capacity.values import Path, dig, entries, first, items, text
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.drivers import drivers_of
 from capacity.manifests.kinds import KINDS, OTHER, api_group, kind_of
 from capacity.manifests.objects import Manifest
 from capacity.manifests.patches import embedded
 from capacity.manifests.shapes import INHERITED, MAX_DEPTH, PATCHES, SCHEDULING
-from capacity.manifests.template import PodTemplate
 from capacity.placement import Reason
 from capacity.pods import REQUIRED, selects
 from capacity.scheduling import GPU, POOL_LABEL

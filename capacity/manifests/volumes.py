@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from capacity.manifests.demand import PodTemplate
 from capacity.manifests.objects import Manifest, Objects
-from capacity.manifests.template import PodTemplate
 from capacity.placement import Reason
 from capacity.pods import REQUIRED, Pod, Term
 from capacity.values import dig, entries, first, items, text

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from capacity.manifests.demand import PodDemand, share
+from capacity.manifests.demand import PodDemand, PodTemplate, share
 from capacity.manifests.references import SCALERS
 from capacity.manifests.shapes import pod_templates
-from capacity.manifests.template import PodTemplate
 from capacity.pods import Pod, Requirement, Term, Toleration
 from capacity.scheduling import GPU
 from capacity.values import UNKNOWN, count, dig, each, entries, first, is_unknown, text
