@@ -64,8 +64,8 @@ class Guard:
 
         # The API answers while the engine reads the state.
         self.account.prefetch(partial(self.account.clusters, spec.region))
+        self.address = options.address_of(name, opts) if owns else None
         self.run.add(self)
-        self._address = options.address_of(name, opts) if owns else None
         self._cluster = self._claim(None, name, opts) if owns else None
 
     @property
@@ -85,7 +85,7 @@ class Guard:
         return self.run.account(self.provider, fresh=True) if fresh else self.account
 
     def owned(self, pools: Mapping[str, Recorded]) -> Owned | None:
-        address = self._cluster.component if self._cluster else self._address
+        address = self._cluster.component if self._cluster else self.address
         return self.run.state.owned(address, pools) if self.run.state else None
 
     def pools_in_the_state(self) -> list[Recorded]:

@@ -44,9 +44,10 @@ _runs: WeakKeyDictionary[object, "Run"] = WeakKeyDictionary()
 
 
 def current_run() -> "Run":
-    """A process can run many programs. Under mocks they share a root, and each test has a task."""
+    """A process can run many programs. Under mocks they share a root, but no task or monitor."""
     key: object = pulumi.runtime.get_root_resource()
     if runtime.is_mocked():
+        key = pulumi.runtime.settings.get_monitor()
         with suppress(RuntimeError):
             key = asyncio.current_task() or key
     return _runs.setdefault(key, Run()) if key else Run()
@@ -101,7 +102,11 @@ class Run:
         return pulumi.ResourceHook(HOOK, self._before_delete, options)
 
     def add(self, guard: "Guard") -> None:
-        self.guards.append(guard)
+        # Only mocks let a cluster be declared twice, and then the last one counts.
+        earlier = [
+            each for each in self.guards if not each.address or each.address != guard.address
+        ]
+        self.guards = [*earlier, guard]
         self._watch_deletions()
         # The state may name the hook on a pool that is being removed, so it is always registered.
         _ = self.hook

@@ -54,6 +54,11 @@ def test_a_running_cluster_is_found_by_name_and_its_busy_pools_are_guarded(api, 
         run(main)
 
 
+def test_one_test_may_run_main_twice(snapshot, configure):
+    configure()
+    assert f"Pool:{H100}" in run(lambda: [main(account=snapshot) for _ in range(2)])
+
+
 def test_a_refusal_can_be_asserted(snapshot, configure):
     configure(pools={COMPILE: {"maxSize": 9}})
     with pytest.raises(pulumi.RunError, match=r"(?s)block \[quota-headroom\].*raise these quotas"):
