@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from capacity.durations import parse_seconds
 from capacity.manifests.kinds import DEADLINES, ObjectKind, Strategy, kind_of
 from capacity.pods import Pod
+from capacity.scheduling import QUEUE_LABEL
 from capacity.values import Path, count, dig, dotted, each, entries, first, is_unknown, items, text
 
 REPLICAS = ("replicas", "instances")
@@ -120,12 +121,18 @@ def _demand(
         most=most,
         most_setting=next((size.most_setting for size in sizes if size.most_setting), ""),
         runners=kind.runners and not is_single,
-        always_on=kind.always_on,
+        always_on=kind.always_on and not _is_stopped(manifest, kind),
         gang=gang,
         rollout=_rollout(kind.rollout, holders, steady),
         timeout=min(_timeouts(kind, path, holders), default=None),
         deadline=min(filter(None, deadlines), default=None),
     )
+
+
+def _is_stopped(manifest: dict[str, Any], kind: ObjectKind) -> bool:
+    """Kueue starts what is suspended in one of its queues."""
+    is_set = kind.stopped_by and dig(manifest, *kind.stopped_by)
+    return bool(is_set) and not dig(manifest, "metadata", "labels", QUEUE_LABEL)
 
 
 def _sizes(

@@ -29,6 +29,7 @@ class ObjectKind(NamedTuple):
     bases: str = ""  # the setting that names objects which are merged into its pods
     borrows: str = ""  # the setting with which it uses another object's pods, and has none
     always_on: bool = False  # its pods never end
+    stopped_by: Path = ()  # a setting with which it keeps none of them up
     runners: bool = False  # it makes a pod for each CI job, up to a maximum
     idle: int = 1  # its replicas, where it does not say
     single: str = ""  # a template that makes one pod, whatever the replicas beside it
@@ -93,7 +94,9 @@ KINDS: dict[str, dict[str, ObjectKind]] = {
     "helm.sh": {"Chart": NO_PODS},  # Pulumi's. What it renders are resources of their own.
     "jobset.x-k8s.io": {"JobSet": ObjectKind(gang="all")},
     "kubeflow.org": {
-        "Notebook": ObjectKind(always_on=True),
+        "Notebook": ObjectKind(
+            always_on=True, stopped_by=("metadata", "annotations", "kubeflow-resource-stopped")
+        ),
         "Profile": NO_PODS,
         **_all("JAXJob MPIJob MXJob PaddleJob PyTorchJob TFJob XGBoostJob", ObjectKind(gang="all")),
     },
@@ -107,7 +110,7 @@ KINDS: dict[str, dict[str, ObjectKind]] = {
     "nvidia.com": {"NVIDIADriver": NO_PODS},  # A node's reserve stands for NVIDIA's pods.
     "postgresql.cnpg.io": {"Cluster": ObjectKind(parts=(("spec",),), always_on=True)},
     "ray.io": {
-        "RayCluster": ObjectKind(always_on=True, gang="minimum"),
+        "RayCluster": ObjectKind(always_on=True, stopped_by=("spec", "suspend"), gang="minimum"),
         "RayJob": ObjectKind(gang="all", borrows="clusterSelector"),
         "RayService": ObjectKind(
             always_on=True,

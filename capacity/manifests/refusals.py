@@ -40,7 +40,7 @@ _LABELS = {"matchLabels": {"*": LABEL_VALUE}, "matchExpressions": _expressions()
 _PODS = {"topologyKey": LABEL_KEY, "labelSelector": _LABELS, ...: ...}
 _POD_AFFINITY = {REQUIRED: [_PODS], PREFERRED: [{"weight": int, "podAffinityTerm": _PODS}]}
 _RESOURCES = {"requests": {"*": Decimal}, "limits": {"*": Decimal}, "claims": [{...: ...}]}
-_CONTAINERS = [{"resources": _RESOURCES, ...: ...}]
+_CONTAINERS = [{"resources": _RESOURCES, "ports": [{"hostPort": int, ...: ...}], ...: ...}]
 SCHEDULING_FIELDS: dict[Any, Any] = {
     "nodeSelector": {"*": LABEL_VALUE},
     "tolerations": [
@@ -174,15 +174,17 @@ class Fields:
 
 
 def of_workload(manifest: dict[str, Any]) -> Iterator[Problem]:
-    """The fields of a built-in workload that say how many of its pods run at once."""
+    """The fields of a built-in workload that say how many of its pods run, and for how long."""
     if not kind_of(manifest).pod:
         return
     spec = entries(manifest.get("spec"))
-    for key in ("replicas", "parallelism"):
+    for key in ("replicas", "parallelism", "activeDeadlineSeconds"):
         if spec.get(key) is not None and not is_unknown(spec[key]):
             yield from _scalar(spec[key], int, ("spec", key))
     if manifest["kind"] != "Deployment":
         return
+    if text(strategy := spec.get("strategy")) and not is_unknown(strategy):
+        yield "has a spec.strategy that is not a mapping", f"write strategy: {{type: {strategy}}}"
     kind, rolling = (dig(spec, "strategy", key) for key in ("type", "rollingUpdate"))
     yield from _text(text(kind), ("", "RollingUpdate", "Recreate"), ("spec", "strategy", "type"))
     limits = {key: dig(rolling, key) for key in ("maxSurge", "maxUnavailable")}

@@ -11,9 +11,10 @@ from capacity.scheduling import POOL_LABEL, repels
 from capacity.text import counted
 from capacity.values import dig
 from policies.findings import Finding
-from policies.model.pods.placements import Placement, about, doubted, pool_names
+from policies.model.pods.placements import Placement, about, doubted, owners, pool_names
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+MACHINE_LABELS = ("kubernetes.io/os", "kubernetes.io/arch")  # also after "beta."
 LONG_JOB_SECONDS = 3600
 # From a Pending pod to a node that can run it. Assumed: a GPU node installs its driver first.
 CPU_START_SECONDS, GPU_START_SECONDS = 180, 300
@@ -71,6 +72,9 @@ def _stranded(placement: Placement) -> Finding:
     advice = Advice([*found.detail, *_where_to_edit(placement)], [*found.fixes])
     # A DaemonSet makes pods only on the nodes that it selects and tolerates, so none would wait.
     if pod.template.per_node and not effect and all(map(_is_elsewhere, placement.answer.attempts)):
+        # Charts bring one for Windows or Arm beside the one that runs here.
+        if any(reason.key.endswith(MACHINE_LABELS) for reason in found.reasons):
+            advice = Advice(advice.detail, ["leave it out, as it is for other machines"])
         return about(pod, "warn", "would make no pod on any pool", advice)
     before = placement.before
     if had := before and pool_names(before.fits + before.may_fit):
@@ -154,7 +158,8 @@ def _wakes_no_pool(placement: Placement) -> Iterator[Finding]:
 
 def _wakes_a_gpu(placement: Placement) -> Iterator[Finding]:
     pod = placement.pod
-    if placement.fits[0].pod.uses_gpu or pod.template.per_node or pod.template.implied:
+    is_daemon = pod.template.per_node or "DaemonSet" in owners(pod, "kind")
+    if placement.fits[0].pod.uses_gpu or is_daemon or pod.template.implied:
         return
     # An untainted GPU pool takes every pod, which is for the rule `gpu-taints` to report.
     gpu_pools = [

@@ -122,6 +122,8 @@ def _fewer(team: Team) -> str:
     pod = team[0].pod
     if pod.demand.gang or len(pod.demand.counts) != 1:
         return "lower its pods to {} in all"
+    if pod.demand.always_on and pod.demand.most_setting:  # Its autoscaler sets the replicas.
+        return f"set {pod.demand.most_setting.replace('max', 'min')}: {{}}"
     return "set parallelism: {}" if pod.kind in ("Job", "CronJob") else "set replicas: {}"
 
 

@@ -191,6 +191,7 @@ def test_a_cron_job_names_its_queue_on_its_jobs():
     [
         ("replicas: '2'", "surely has a spec.replicas that is not a whole number"),
         ("replicas: '${REPLICAS}'", None),
+        ("strategy: Recreate", "write strategy: {type: Recreate}"),
         ("strategy: {type: recreate}", "write Recreate"),
         ("strategy: {type: Recreate, rollingUpdate: {maxSurge: 1}}", "remove spec.strategy.rollingUpdate"),
         ("strategy: {type: Recreate, rollingUpdate: null}", None),
@@ -215,9 +216,11 @@ WEIGHT = "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecut
         (SPREAD % "DoNotSchedule", None),
         (WEIGHT % 101, "weight over 100"),
         (WEIGHT % 100, None),
+        ("initContainers: [{ports: [{hostPort: '80'}]}]", "hostPort that is not a whole number"),
+        ("initContainers: [{ports: [{hostPort: 80, hostIP: 127.0.0.1}]}]", None),
     ],
 )
-def test_a_preference_that_the_api_server_refuses(fields, words):
+def test_a_preference_or_a_port_that_the_api_server_refuses(fields, words):
     assert says(reasons(pod(fields=fields)), words)
 
 

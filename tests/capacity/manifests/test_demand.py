@@ -1,5 +1,6 @@
 import pytest
 
+from capacity.scheduling import QUEUE_LABEL
 from tests.capacity.manifests.reading import pods, thing
 
 RAY = "{headGroupSpec: {template: POD}, workerGroupSpecs: [{groupName: w, replicas: 3, minReplicas: 1, template: POD}]}"
@@ -184,3 +185,21 @@ def test_a_blue_green_rollout_starts_all_its_new_pods_first(strategy, needs):
 def test_ray_starts_no_workers_over_their_maximum_or_while_suspended(fields, workers):
     spec = f"workerGroupSpecs: [{{groupName: w, replicas: 5, {fields}, template: POD}}]"
     assert pods(thing("ray.io/v1/RayCluster", spec))[0].demand.steady == workers
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "metadata", "always_on"),
+    [
+        ("ray.io/v1/RayCluster", "{suspend: true, headGroupSpec: {template: POD}}", {}, False),
+        (
+            "ray.io/v1/RayCluster",
+            "{suspend: true, headGroupSpec: {template: POD}}",
+            {"labels": {QUEUE_LABEL: "q"}},
+            True,
+        ),
+        ("kubeflow.org/v1/Notebook", "template: POD", {"annotations": {"kubeflow-resource-stopped": "today"}}, False),
+        ("kubeflow.org/v1/Notebook", "template: POD", {}, True),
+    ],
+)
+def test_a_stopped_workload_keeps_no_node_up(kind, spec, metadata, always_on):
+    assert pods(thing(kind, spec, metadata=metadata))[0].demand.always_on == always_on

@@ -326,3 +326,25 @@ def test_the_tally_counts_what_was_not_understood(place):
     broken = thing("Job", "flat", version="batch/v1", spec={"template": {"containers": [{"name": "main"}]}})
     place(job(spec()), job(spec(), name="b"), job(spec("gone"), name="c"), job(spec("{{pool}}"), name="d"), broken)
     assert tally(place.placements) == "2 pod templates placed, 1 with no pool, 2 not understood."
+
+
+@pytest.mark.parametrize("selector", [{"kubernetes.io/os": "windows"}, {"beta.kubernetes.io/arch": "arm64"}])
+def test_a_daemon_set_for_other_machines_is_not_sent_to_these(place, selector):
+    assert place(daemon(spec(selector))) == ["warn"]
+    assert place.fixes == ["leave it out, as it is for other machines"]
+
+
+def test_a_daemon_sets_pod_in_a_dump_wakes_no_gpu(place):
+    pod = thing("Pod", spec=spec(None, {"operator": "Exists"}))
+    assert place(pod) == ["warn"]
+    assert place(edited(pod, {"metadata": {"ownerReferences": [{"kind": "DaemonSet"}]}})) == []
+
+
+def test_an_autoscaled_workload_is_told_to_lower_its_minimum(place):
+    def scaler(least):
+        scale = {"scaleTargetRef": {"name": "web"}, "minReplicas": least, "maxReplicas": 9}
+        return thing("HorizontalPodAutoscaler", version="autoscaling/v2", spec=scale)
+
+    assert place(server(WHOLE_NODE), scaler(5)) == ["warn"]
+    assert "set minReplicas: 4" in place.fixes
+    assert place(server(WHOLE_NODE), scaler(4)) == []
