@@ -44,8 +44,10 @@ def try_pools(job: Pod, stack: StackSpec, account: Account) -> list[PoolFit]:
     return sorted(fits, key=lambda fit: (bool(fit.reasons), fit.hourly or math.inf))
 
 
-def cheapest_type(job: Pod, stack: StackSpec, account: Account) -> InstanceType | None:
-    """Of those with stock and quota."""
+def cheapest_type(
+    job: Pod, stack: StackSpec, account: Account, *, available: bool = True
+) -> InstanceType | None:
+    """With `available`, of those with stock and quota."""
     zone = stack.cluster.zone
     suitable = [
         type
@@ -57,7 +59,7 @@ def cheapest_type(job: Pod, stack: StackSpec, account: Account) -> InstanceType 
         and not _shortfalls(
             job, Pool(name="new", type=type.name, zone=zone, min_nodes=0, max_nodes=1), type, stack
         )
-        and not Supply(account, type.name, zone).obstacles()
+        and not (available and Supply(account, type.name, zone).obstacles())
     ]
     return min(suitable, key=lambda type: type.hourly_price, default=None)
 

@@ -13,6 +13,8 @@ from typing import Literal, cast
 
 import typer
 
+from capacity.scaleway.records import Taint
+from capacity.scheduling import POOL_LABEL, tolerations
 from capacity.text import printable
 from policies import report
 from policies.findings import Finding, Level
@@ -103,6 +105,12 @@ class Screen:
         # Two harmless spans can add up to a command for CI.
         plain = printable("".join(text for text, _ in parts))
         print("".join(starmap(_styled, parts)) if self._has_colour else plain, file=self._file)
+
+    def how_to_land(self, pool: str, taints: Iterable[Taint]) -> None:
+        """What a pod needs in order to run on the pool."""
+        self.line(f"Node selector: {POOL_LABEL}={pool}")
+        if needed := tolerations(taints):
+            self.line(f"Tolerations: {json.dumps(needed)}")
 
     def paragraph(self, text: str, tone: Tone = "") -> None:
         """Wrapped to the terminal's width."""

@@ -25,7 +25,7 @@ def command(
     file: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[TERRAGRUNT_FILE]", help="The old module's terragrunt.hcl or .tfvars."
+            metavar="TERRAGRUNT_FILE", help="The old module's terragrunt.hcl or .tfvars."
         ),
     ] = None,
     cluster: Annotated[

@@ -48,7 +48,7 @@ def command(
         ),
     ] = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Fail on warnings too, but for intended ones.")
+        bool, typer.Option("--strict", help="Fail on warnings too, unless the edit asks for them.")
     ] = False,
 ) -> None:
     """Run every rule on a stack file, and see whether pods would run."""

@@ -5,12 +5,14 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from capacity.account import Account
+from capacity.availability import Supply
 from capacity.errors import UserError
 from capacity.pods import Pod
 from capacity.pricing import euros
 from capacity.quantities import parse_cpu, parse_memory
 from capacity.scaleway.records import InstanceType
-from capacity.scheduling import GROUP_PREFIX, POOL_LABEL, node_selector, tolerations
+from capacity.scheduling import GROUP_PREFIX, node_selector, tolerations
 from poolctl import options
 from poolctl.fitting import PoolFit, cheapest_type, try_pools
 from poolctl.markup import Screen, print_json
@@ -55,7 +57,8 @@ def command(
     if format == "json":
         print_json(_document(best, fits, other, file.spec) | {"source": data.source})
     else:
-        _show(best, fits, other, file.spec, screen := Screen())
+        later = [] if best or other else _for_later(job, file.spec, data)
+        _show(best, fits, other, file.spec, later, screen := Screen())
         screen.line()
         screen.line((f"Account data: {data.source}.", "dim"))
     raise typer.Exit(0 if best else 1)
@@ -68,11 +71,20 @@ def _parsed(option: str, text: str, parse: Callable[[str], T]) -> T:
         raise UserError(f"{option} {text} {error}.") from None
 
 
+def _for_later(job: Pod, stack: StackSpec, account: Account) -> list[str]:
+    """The fix that names a type which holds the job, and what stands in its way now."""
+    if not (type := cheapest_type(job, stack, account, available=False)):
+        return []
+    obstacles = "; ".join(map(str, Supply(account, type.name, stack.cluster.zone).obstacles()))
+    return [f"use {type.name} once this is over: {obstacles}"]
+
+
 def _show(
     best: PoolFit | None,
     fits: list[PoolFit],
     other: InstanceType | None,
     stack: StackSpec,
+    later: list[str],
     screen: Screen,
 ) -> None:
     zone = stack.cluster.zone
@@ -89,7 +101,7 @@ def _show(
         )
         if best.slice:
             screen.line((f"For each GPU, the job gets a {best.slice}.", "yellow"))
-        screen.line(f"Node selector: {POOL_LABEL}={best.name}")
+        screen.how_to_land(best.name, stack.pools[best.name].node_taints)
     elif other:
         screen.line(
             (f"{none}.", "red"),
@@ -99,7 +111,7 @@ def _show(
         screen.fix(f"add a pool such as {{kind: {burst_kind_for(other.name)}, type: {other.name}}}")
     else:
         screen.line((none, "red"), f", nor would any type with stock and quota in {zone}.")
-        screen.fix("split the job", "wait for stock", "ask Scaleway for quota on another type")
+        screen.fix(*later, "split the job")
     if others := [fit for fit in fits if fit is not best]:
         screen.heading("Passed over")
     for fit in others:

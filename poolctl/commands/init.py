@@ -76,7 +76,8 @@ def command(
     else:
         print(*map(printable, written), sep="\n")
     chosen = "" if name == options.DEFAULT_STACK else f" --stack {name}"
-    note(f"Try it without an account: cd {shlex.quote(str(folder))} && poolctl sandbox up{chosen}")
+    go_there = "" if folder.samefile(".") else f"cd {shlex.quote(str(folder))} && "
+    note(f"Try it without an account: {go_there}poolctl sandbox up{chosen}")
     if not is_added:
         note("Run its test with pytest, which requirements.txt installs.")
         return

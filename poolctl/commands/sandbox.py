@@ -44,7 +44,10 @@ def options(
         typer.Option("--dir", metavar="D", help="Where to keep its state.  [default: .sandbox]"),
     ] = None,
     scenario: Annotated[
-        str | None, typer.Option(metavar="S", help="The account to start from.")
+        str | None,
+        typer.Option(
+            metavar="S", help="The account to start from: default, quota-jam, or a YAML file."
+        ),
     ] = None,
     account: Annotated[
         Path | None,
@@ -112,7 +115,10 @@ def run(
     stack: Stack = None,
     config: Config = None,
 ) -> NoReturn:
-    """Run any command with the sandbox's environment, in its copy of the project."""
+    """Run any command with the sandbox's environment.
+
+    It runs in the sandbox's copy of the project.
+    """
     settings = context.obj
     settings |= {"stack": stack or settings["stack"], "config": config or settings["config"]}
     needs_kubernetes = settings["autoscaler"] or _may_call_kubernetes(words)

@@ -37,7 +37,7 @@ EXIT_CODES = {"interrupted": 130, "unavailable": 2}
 
 def command(
     pools: Annotated[
-        list[str] | None, typer.Argument(metavar="[POOL]...", help="[default: all]")
+        list[str] | None, typer.Argument(metavar="POOL", help="[default: all]")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before spending.")] = False,
     timeout: Annotated[

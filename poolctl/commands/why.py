@@ -21,9 +21,7 @@ Kubeconfig = Annotated[
 def command(
     name: Annotated[
         str | None,
-        typer.Argument(
-            metavar="[NAME]", help="A pod, a workload, a node or a pool.  [default: all]"
-        ),
+        typer.Argument(metavar="NAME", help="A pod, a workload, a node or a pool.  [default: all]"),
     ] = None,
     namespace: Annotated[
         str | None,

@@ -176,7 +176,9 @@ def _old_version(exam: Examination, state: PoolState) -> Iterator[Finding]:
         pool.name,
         rule="upgrade",
         detail=f"An upgrade drains its {counted(state.running, 'node')}." if state.running else "",
-        effect="The next edit to a pool with no version of its own upgrades and drains it.",
+        effect="It stays behind until it is given a version."
+        if exam.wanted(state)
+        else "The provider upgrades and drains a pool with no version of its own on its next edit.",
         fixes=fixes,
     )
 
@@ -254,9 +256,11 @@ def _differing(pool: str | None, differences: list[Difference]) -> Iterator[Find
         return
     what = f"pool {pool}" if pool else "the cluster"
     effect = "`pulumi up` undoes a change that was made by hand"
+    fixes = [f"to apply the file, {APPLY}", "edit the stack file to match"]
     if any(each.replaces and (pool or each.key != "type") for each in differences):
         when = " while it has running nodes" if pool else ""
         effect = f"That replaces {what}, which `pulumi up` refuses{when}"
+        fixes.reverse()
     elif any(each.effect is not Effect.IN_PLACE for each in differences):
         effect += ", and refuses if that would cost a running node"
     yield Finding(
@@ -266,5 +270,5 @@ def _differing(pool: str | None, differences: list[Difference]) -> Iterator[Find
         rule="drift",
         detail=[f"It would change {each}." for each in differences],
         effect=f"{effect}.",
-        fixes=[f"to apply the file, {APPLY}", "edit the stack file to match"],
+        fixes=fixes,
     )

@@ -78,9 +78,7 @@ def show_edits(edits: list[Edit], path: Path | None, screen: Screen) -> None:
     if not edits:
         screen.paragraph(f"The stack file needs no edit. {ELSEWHERE}" if path else ELSEWHERE)
         return
-    screen.heading(
-        f"To agree with the quota, give these pools these entries in {path}, then run `pulumi up`:"
-    )
+    screen.heading(f"Give these pools these entries in {path}, then run `pulumi up`:")
     screen.line()
     for line in as_yaml(edits).split("\n"):
         screen.line(line)

@@ -65,9 +65,8 @@ def show_recommendation(survey: Survey, screen: Screen) -> None:
         name, offer = best.candidate.name, best.candidate.offer
         about = f" ({offer.label}, {_price(offer)} EUR/h)" if offer else ""
         screen.line(("Recommended: ", "bold"), (name, "green"), f"{about}: {best.reason}.")
-        screen.line(
-            "Node selector: ", *(f"{key}={value}" for key, value in node_selector(name).items())
-        )
+        live = best.candidate.state.pool
+        screen.how_to_land(name, node_taints(live.taints, live.tags))
     else:
         screen.line((f"{nothing_usable(survey)}.", "red"))
         _show_elsewhere(survey, screen)

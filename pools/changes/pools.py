@@ -120,7 +120,7 @@ def _if_busy(
         return
     if not is_live:
         detail.append(
-            "A snapshot cannot tell whether it has running nodes: if it has, `up` refuses."
+            "A snapshot cannot tell whether it has running nodes now: if it has, `up` refuses."
         )
     elif not state:
         fixes = [RETRY, *fixes]

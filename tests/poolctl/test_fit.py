@@ -99,3 +99,9 @@ def test_a_job_that_fits_only_some_pools_of_a_group(api, tmp_path):
     assert f"group.kapsule-pools/training=true: the job fits only {H100}." in out
     assert "builds" not in out
     assert "training=true: the job fits every pool." in poolctl("fit", "--gpus", 1, "--config", stack).out
+
+
+def test_the_answer_has_the_toleration_and_a_type_to_wait_for_only_if_one_is_big_enough(api):
+    assert 'Tolerations: [{"key": "kapsule-pools/burst"' in poolctl("fit", "--memory", "60G").out
+    assert "once this is over: the quota for" in poolctl("fit", "--gpus", "8").out
+    assert "Fix: split the job" in poolctl("fit", "--memory", "9000G").out

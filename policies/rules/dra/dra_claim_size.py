@@ -46,5 +46,5 @@ def dra_claim_size(context: DraContext) -> Iterator[Finding]:
 
 def _lower(claim: DraObject) -> str:
     if claim.path[:1] == ("workloads",):
-        return f"set workloads.{claim.path[1]}.gpus to the GPUs of one node, or fewer"
+        return f"set workloads.{claim.path[1]}.gpus: 1, or up to the GPUs of one node"
     return f"lower its counts to {DEVICES_PER_CLAIM} in all"
