@@ -10,7 +10,7 @@ from typing import Literal
 from capacity.account import Account
 from capacity.errors import Unavailable
 from capacity.pool_state import WORKING_POOL, PoolState
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import quota_name, region_of
 from capacity.scaleway.records import InstanceType, LiveCluster, LivePool, Server, Stock
 from capacity.text import counted
@@ -115,11 +115,11 @@ class Supply:
     def quota_left(self) -> float | None:
         return None if self.quota is None else max(self.quota - len(self.servers), 0)
 
-    def is_used_by(self, pool: Pool) -> bool:
+    def is_used_by(self, pool: NodePool) -> bool:
         return pool.type == self.type and pool.zone in self.zones
 
     def demand(
-        self, pools: Iterable[Pool], cluster_ids: Collection[str], undeclared: int = 0
+        self, pools: Iterable[NodePool], cluster_ids: Collection[str], undeclared: int = 0
     ) -> Demand:
         """`pools` are those of the clusters.
 
@@ -145,7 +145,7 @@ class Supply:
             (cluster, pool, pool.max_nodes - running[pool.id])
             for cluster in others
             for pool in self.account.pools(cluster)
-            if self.is_used_by(Pool.of_live(pool)) and pool.max_nodes > running[pool.id]
+            if self.is_used_by(NodePool.of_live(pool)) and pool.max_nodes > running[pool.id]
         ]
 
     def obstacles(self) -> list[Obstacle]:
@@ -186,7 +186,9 @@ class Supply:
         return []
 
 
-def lasting_obstacles(pool: Pool, account: Account, *, has_nodes: bool = False) -> list[Obstacle]:
+def lasting_obstacles(
+    pool: NodePool, account: Account, *, has_nodes: bool = False
+) -> list[Obstacle]:
     """Why the pool gets no node until someone acts. It reads neither stock nor servers.
 
     A pool that has nodes needs no new one.
@@ -200,7 +202,7 @@ def lasting_obstacles(pool: Pool, account: Account, *, has_nodes: bool = False) 
     return [each for each in found if each.is_lasting]
 
 
-def why_no_node(pool: Pool, account: Account, state: PoolState | None = None) -> list[Obstacle]:
+def why_no_node(pool: NodePool, account: Account, state: PoolState | None = None) -> list[Obstacle]:
     """Why the pool would not get one more node now. `state` is None for a pool that is not live."""
     found = troubles(state) if state else []
     if pool.is_parked:
@@ -218,7 +220,7 @@ def why_no_node(pool: Pool, account: Account, state: PoolState | None = None) ->
 
 
 def why_unusable(
-    pool: Pool, account: Account, state: PoolState | None, *, trust_quota: bool
+    pool: NodePool, account: Account, state: PoolState | None, *, trust_quota: bool
 ) -> list[Obstacle]:
     """Why a job should not be sent to the pool now.
 

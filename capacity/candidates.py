@@ -12,13 +12,13 @@ from capacity.groups import ranking_price
 from capacity.nodes import NodeTemplate
 from capacity.placement import Reason, VolumePlace, low_priority, rules_out, why_not
 from capacity.pods import Pod
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import InstanceType
 
 
 @dataclass(frozen=True, eq=False)
 class CandidatePool:
-    pool: Pool
+    pool: NodePool
     node: NodeTemplate
     type: InstanceType | None = None
     supply: Supply | None = None

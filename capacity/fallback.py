@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from capacity.account import Account
 from capacity.availability import Supply
 from capacity.groups import Groups, InvalidGroups, check_groups
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scheduling import GROUP_PREFIX
 
 
 def suggest_group(
-    pool: Pool, others: Iterable[Pool], groups: Groups, account: Account
+    pool: NodePool, others: Iterable[NodePool], groups: Groups, account: Account
 ) -> str | None:
     """A fix, or None if no other pool has stock and quota.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.quantities import GB, GIB, parse_quantity
 from capacity.scaleway.names import family_has_gpus, region_of, version_numbers
 from capacity.scaleway.records import InstanceType, Taint
@@ -112,7 +112,7 @@ class NodeTemplate:
 
 
 def node_template(
-    pool: Pool,
+    pool: NodePool,
     type: InstanceType | None,
     reserve: Reserve,
     priority_cutoff: int = DEFAULT_PRIORITY_CUTOFF,
@@ -149,7 +149,7 @@ def node_template(
     return node.less(_eviction_thresholds(pool, capacity))
 
 
-def _eviction_thresholds(pool: Pool, capacity: Amounts) -> dict[str, Decimal]:
+def _eviction_thresholds(pool: NodePool, capacity: Amounts) -> dict[str, Decimal]:
     """The kubelet withholds these from pods. A pair may be written `a<1`, `a=1` or as JSON."""
     pairs = r"""([\w.]+)["']?\s*[<=:]\s*["']?([\w.%]+)"""
     given = dict(re.findall(pairs, pool.kubelet_args.get("evictionHard", "")))
@@ -164,13 +164,15 @@ def _eviction_thresholds(pool: Pool, capacity: Amounts) -> dict[str, Decimal]:
     return thresholds
 
 
-def _gpus(pool: Pool, type: InstanceType | None) -> int | None:
+def _gpus(pool: NodePool, type: InstanceType | None) -> int | None:
     if type:
         return type.gpus
     return 0 if family_has_gpus(pool.type) is False else None
 
 
-def _capacity(pool: Pool, type: InstanceType | None, gpus: int | None) -> dict[str, Decimal | None]:
+def _capacity(
+    pool: NodePool, type: InstanceType | None, gpus: int | None
+) -> dict[str, Decimal | None]:
     max_pods = pool.kubelet_args.get("maxPods", "")
     capacity = {
         "cpu": type.cpus if type else None,
@@ -186,24 +188,24 @@ def _capacity(pool: Pool, type: InstanceType | None, gpus: int | None) -> dict[s
     }
 
 
-def _serves_gpu_requests(pool: Pool) -> bool:
+def _serves_gpu_requests(pool: NodePool) -> bool:
     if pool.node_labels.get(DEVICE_PLUGIN_LABEL) != "false":
         return True
     is_recent = pool.version is None or version_numbers(pool.version) >= FIRST_WITH_DRA_FOR_REQUESTS
     return is_recent and _uses_dra(pool) is not False
 
 
-def _uses_dra(pool: Pool) -> bool | None:
+def _uses_dra(pool: NodePool) -> bool | None:
     return pool.node_labels.get(DRA_LABEL) == "true" or pool.dra
 
 
-def _dra_gpus(pool: Pool, gpus: int | None) -> int | None:
+def _dra_gpus(pool: NodePool, gpus: int | None) -> int | None:
     if gpus == 0 or _uses_dra(pool) is False:
         return 0
     return gpus if _uses_dra(pool) else None
 
 
-def _system_labels(pool: Pool, type: InstanceType | None) -> dict[str, str | None]:
+def _system_labels(pool: NodePool, type: InstanceType | None) -> dict[str, str | None]:
     """Those that Kapsule and Kubernetes set."""
     architecture = ARCHITECTURES.get(type.arch) if type else None
     return {
@@ -244,7 +246,7 @@ def _gpu_labels(type: InstanceType, slices: Slices) -> dict[str, str]:
     return labels
 
 
-def _boot_resources(pool: Pool, gpus: int | None) -> re.Pattern[str]:
+def _boot_resources(pool: NodePool, gpus: int | None) -> re.Pattern[str]:
     patterns = [_PLUGIN_RESOURCES]
     if gpus != 0:
         patterns.append(r"nvidia\.com/(?!gpu$|mig-).+")  # such as a shared GPU's

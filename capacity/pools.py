@@ -12,7 +12,7 @@ from capacity.warm import Window
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pool:
+class NodePool:
     name: str
     type: str
     zone: str
@@ -52,15 +52,15 @@ class Pool:
         return self.max_nodes == 0
 
     @property
-    def by_size(self) -> "Pool":
+    def by_size(self) -> "NodePool":
         """For a job that is known by its size alone, and asks for GPUs as the pool offers them."""
         how = (scheduling.DRA_LABEL, scheduling.DEVICE_PLUGIN_LABEL)
         labels = {key: value for key, value in self.node_labels.items() if key not in how}
         return replace(self, labels=labels, tags=())
 
     @staticmethod
-    def of_live(live: LivePool) -> "Pool":
-        return Pool(
+    def of_live(live: LivePool) -> "NodePool":
+        return NodePool(
             name=live.name,
             type=live.node_type,
             zone=live.zone,

@@ -3,7 +3,7 @@
 from decimal import ROUND_HALF_UP, Decimal
 
 from capacity.errors import Unavailable
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import InstanceType
 from capacity.warm import average_nodes
 
@@ -33,7 +33,7 @@ def monthly(type: InstanceType, nodes: int | Decimal) -> Decimal:
     return hourly(type) * HOURS_A_MONTH * nodes
 
 
-def idle_size(pool: Pool, always_on: int = 0) -> Decimal:
+def idle_size(pool: NodePool, always_on: int = 0) -> Decimal:
     """The pool's nodes on average, over a month with no job.
 
     `always_on` is how many nodes its pods that never end keep up. Warm hours count too.
@@ -42,13 +42,13 @@ def idle_size(pool: Pool, always_on: int = 0) -> Decimal:
     return average_nodes(windows, max(pool.min_nodes, always_on))
 
 
-def disks_monthly(pool: Pool, nodes: int | Decimal) -> Decimal:
+def disks_monthly(pool: NodePool, nodes: int | Decimal) -> Decimal:
     """b_ssd is no longer sold, and is counted as sbs_5k."""
     price = DISK_GB_HOURLY.get(pool.root_volume_type or "", DISK_GB_HOURLY["sbs_5k"])
     return price * (pool.root_volume_gb or 0) * HOURS_A_MONTH * nodes
 
 
-def ips_monthly(pool: Pool, nodes: int | Decimal) -> Decimal:
+def ips_monthly(pool: NodePool, nodes: int | Decimal) -> Decimal:
     return Decimal() if pool.private else IP_HOURLY * HOURS_A_MONTH * nodes
 
 

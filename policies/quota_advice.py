@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from capacity.availability import Supply
 from capacity.errors import Unavailable
 from capacity.groups import ranking_price
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.text import counted
 from policies.evaluation import evaluate
 from policies.findings import QuotaNeed
@@ -100,7 +100,7 @@ def _keeping(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
 
 def _undoing(context: Context, pool: PoolPlan) -> Iterator[QuotaEdit]:
     if (changes := context.replaced_values(pool)) and (live := context.live_pool(pool)):
-        old = Pool.of_live(live)
+        old = NodePool.of_live(live)
         kept = replace(pool, **{name: getattr(old, name) for name in FIXED_AT_CREATION.values()})
         yield QuotaEdit(context.undo(pool), changes, kept)
 

@@ -10,7 +10,7 @@ from capacity.nodes import node_template
 from capacity.placement import why_not
 from capacity.pods import Pod
 from capacity.pool_state import PoolState, pool_states
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import InstanceType
 from policies.rules.kapsule.instance_type import LEAST_MEMORY
 from poolctl.target import declared_cluster, trusts_quota
@@ -57,7 +57,10 @@ def cheapest_type(
         and type.arch == "x86_64"  # An ARM node is cheap, and would not run the job's image.
         and type.hourly_price
         and not _shortfalls(
-            job, Pool(name="new", type=type.name, zone=zone, min_nodes=0, max_nodes=1), type, stack
+            job,
+            NodePool(name="new", type=type.name, zone=zone, min_nodes=0, max_nodes=1),
+            type,
+            stack,
         )
         and not (available and Supply(account, type.name, zone).obstacles())
     ]
@@ -65,12 +68,12 @@ def cheapest_type(
 
 
 def _try_pool(
-    job: Pod, pool: Pool, state: PoolState | None, stack: StackSpec, account: Account
+    job: Pod, pool: NodePool, state: PoolState | None, stack: StackSpec, account: Account
 ) -> PoolFit:
     if state and (state.pool.node_type, state.pool.zone) != (pool.type, pool.zone):
         state = None  # `up` will replace the live pool.
     # A job sent now meets the live pool, unless the file is about to park it.
-    now = Pool.of_live(state.pool) if state and not pool.is_parked else pool
+    now = NodePool.of_live(state.pool) if state and not pool.is_parked else pool
     trust_quota = trusts_quota(stack, pool, account)
     unusable = [
         str(obstacle) for obstacle in why_unusable(now, account, state, trust_quota=trust_quota)
@@ -88,6 +91,6 @@ def _try_pool(
     return PoolFit(pool.name, pool.type, type.hourly_price or None, misfits, unusable, slice)
 
 
-def _shortfalls(job: Pod, pool: Pool, type: InstanceType, stack: StackSpec) -> list[str]:
+def _shortfalls(job: Pod, pool: NodePool, type: InstanceType, stack: StackSpec) -> list[str]:
     node = node_template(pool.by_size, type, stack.guardrails.reserve)
     return [f"the job {reason}" for reason in why_not(job, node)]

@@ -9,7 +9,7 @@ import typer
 
 from capacity.account import Account
 from capacity.errors import NotFound, UserError
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import REGIONS, bare_id, check_zone, region_of
 from capacity.scaleway.records import LiveCluster
 from capacity.snapshot import Snapshot
@@ -127,7 +127,7 @@ def declared_cluster(stack: StackSpec, account: Account) -> LiveCluster | None:
     return account.find_cluster(spec.region, id=spec.import_id, name=spec.name)
 
 
-def trusts_quota(stack: StackSpec | None, pool: Pool, account: Account) -> bool:
+def trusts_quota(stack: StackSpec | None, pool: NodePool, account: Account) -> bool:
     """Whether a quota that the account does not list passes for the pool, as it does in the rule `quota-unknown`."""
     waiver = stack.guardrails.waiver("quota-unknown", pool.name) if stack else None
     is_waived = waiver is not None and waiver.until >= options.today()

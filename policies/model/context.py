@@ -12,7 +12,7 @@ from capacity.availability import Demand, Supply
 from capacity.errors import Unavailable
 from capacity.nodes import NodeTemplate, node_template
 from capacity.pool_state import PoolState, pool_states
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import quota_name
 from capacity.scaleway.records import InstanceType, LiveCluster, LivePool
 from policies.findings import Finding, QuotaNeed, unavailable
@@ -21,7 +21,7 @@ from policies.settings.guardrails import Guardrails
 
 T = TypeVar("T")
 
-# The attributes of a `Pool` whose edit replaces it, by their key in the field table.
+# The attributes of a `NodePool` whose edit replaces it, by their key in the field table.
 FIXED_AT_CREATION = {
     "type": "type",
     "zone": "zone",
@@ -93,20 +93,20 @@ class Context:
             except Unavailable as error:
                 yield unavailable(error)
 
-    def instance_type(self, pool: Pool) -> InstanceType | None:
+    def instance_type(self, pool: NodePool) -> InstanceType | None:
         """None where the zone does not sell it, which is for the rule `instance-type` to report."""
         return self.account.catalog(pool.zone).get(pool.type)
 
-    def is_gpu(self, pool: Pool) -> bool:
+    def is_gpu(self, pool: NodePool) -> bool:
         return self.account.has_gpus(pool.type, pool.zone)
 
-    def node(self, pool: Pool) -> NodeTemplate:
+    def node(self, pool: NodePool) -> NodeTemplate:
         return node_template(pool, self.instance_type(pool), self.guardrails.reserve)
 
-    def supply(self, pool: Pool) -> Supply:
+    def supply(self, pool: NodePool) -> Supply:
         return Supply(self.account, pool.type, pool.zone)
 
-    def demand(self, pool: Pool) -> Demand:
+    def demand(self, pool: NodePool) -> Demand:
         """On the pool's quota. It is added up once, however many pools share it."""
         supply = self.supply(pool)
         key = (supply.type, supply.zones)
@@ -129,14 +129,14 @@ class Context:
             for server in supply.servers
         )
 
-    def _nodes_after_up(self, undeclared: Pool, supply: Supply) -> int:
+    def _nodes_after_up(self, undeclared: NodePool, supply: Supply) -> int:
         running = sum(server.pool_id == undeclared.id for server in supply.servers)
         removes = self.plan.removes(undeclared)
         if removes is None:
             return running
         return 0 if removes else max(undeclared.max_nodes, running)
 
-    def quota_need(self, pool: Pool) -> QuotaNeed:
+    def quota_need(self, pool: NodePool) -> QuotaNeed:
         """What to ask Scaleway for. The servers of other clusters count where they can be read."""
         supply = self.supply(pool)
         try:
@@ -146,7 +146,7 @@ class Context:
         now = None if supply.quota is None else int(supply.quota)
         return QuotaNeed(quota_name(pool.type), pool.zone, now, max(needed, 1))
 
-    def undeclared_pools(self, *clusters: ClusterPlan) -> list[Pool]:
+    def undeclared_pools(self, *clusters: ClusterPlan) -> list[NodePool]:
         """The live pools of some or all clusters that the plan does not declare.
 
         One resource alone cannot tell.
@@ -155,13 +155,13 @@ class Context:
             return []
         declared = {(pool.cluster, pool.name) for pool in self.plan.pools}
         return [
-            Pool.of_live(pool)
+            NodePool.of_live(pool)
             for cluster in clusters or self.plan.clusters
             for name, pool in self.live_pools(cluster).items()
             if (cluster, name) not in declared
         ]
 
-    def pools_after_up(self, cluster: ClusterPlan) -> list[Pool]:
+    def pools_after_up(self, cluster: ClusterPlan) -> list[NodePool]:
         """The plan's pools, and the undeclared ones that it is not known to remove."""
         staying = [pool for pool in self.undeclared_pools(cluster) if not self.plan.removes(pool)]
         return [*(pool for pool in self.plan.pools if pool.cluster is cluster), *staying]
@@ -263,7 +263,7 @@ class Context:
         """The live pool's value of each key whose edit replaces it."""
         if not (live := self.live_pool(pool)):
             return {}
-        old = Pool.of_live(live)
+        old = NodePool.of_live(live)
         return {
             key: getattr(old, name)
             for key, name in FIXED_AT_CREATION.items()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from capacity.account import limit_in
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import region_of
 from capacity.scaleway.records import GLOBAL, QuotaKind
 from policies.findings import Finding, QuotaNeed
@@ -47,7 +47,7 @@ def other_limits(context: Context) -> Iterator[Finding]:
                 )
 
 
-def _need_of_a_node(context: Context, pool: Pool, kind: QuotaKind) -> int:
+def _need_of_a_node(context: Context, pool: NodePool, kind: QuotaKind) -> int:
     if kind == "ips":
         return 0 if pool.private else 1
     # Left to Scaleway, the root disk is local on a type that has local storage.
@@ -57,8 +57,8 @@ def _need_of_a_node(context: Context, pool: Pool, kind: QuotaKind) -> int:
     return 0 if is_local else pool.root_volume_gb or DEFAULT_ROOT_VOLUME_GB
 
 
-def _placement_groups(context: Context, pools: list[Pool]) -> Iterator[Finding]:
-    members: dict[str, list[Pool]] = {}
+def _placement_groups(context: Context, pools: list[NodePool]) -> Iterator[Finding]:
+    members: dict[str, list[NodePool]] = {}
     for pool in pools:
         if pool.placement_group_id:
             members.setdefault(pool.placement_group_id, []).append(pool)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.values import UNKNOWN, dig
 from policies.findings import Finding, Level
 from policies.model.fields import CLUSTER_FIELDS, POOL_FIELDS, Field
@@ -148,7 +148,7 @@ class ClusterPlan(Editable):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class PoolPlan(Pool, Editable):
+class PoolPlan(NodePool, Editable):
     COMPONENT = f"{NAMESPACE}:index:Pool"
     FIELDS = POOL_FIELDS
 
@@ -163,8 +163,8 @@ class PoolPlan(Pool, Editable):
     inputs: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
-    def of(pool: Pool, cluster: ClusterPlan, **more: Any) -> "PoolPlan":
-        values = {each.name: getattr(pool, each.name) for each in fields(Pool)}
+    def of(pool: NodePool, cluster: ClusterPlan, **more: Any) -> "PoolPlan":
+        values = {each.name: getattr(pool, each.name) for each in fields(NodePool)}
         return PoolPlan(**values, cluster=cluster, **more)
 
     def input(self, key: str) -> Any:
@@ -233,7 +233,7 @@ class Plan:
     # The pools of the program's other clusters. They use the same quotas, and no rule judges them.
     siblings: Sequence[PoolPlan] = ()
 
-    def removes(self, undeclared: Pool) -> bool | None:
+    def removes(self, undeclared: NodePool) -> bool | None:
         """Whether `up` deletes a live pool that the plan does not declare.
 
         None where only the state could tell.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from capacity.account import Account
 from capacity.errors import Unavailable
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.pricing import cents, disks_monthly, euros, hourly, idle_size, ips_monthly, monthly
 from capacity.text import listed
 from policies.settings.guardrails import Budget
@@ -203,7 +203,10 @@ def _kept_up(
 
 
 def _extra(
-    title: str, key: str, month: Callable[[Pool, Decimal], Decimal], idle_sizes: dict[Pool, Decimal]
+    title: str,
+    key: str,
+    month: Callable[[NodePool, Decimal], Decimal],
+    idle_sizes: dict[NodePool, Decimal],
 ) -> Extra:
     idle = sum((month(pool, size) for pool, size in idle_sizes.items()), Decimal())
     peak = sum((month(pool, Decimal(pool.max_nodes)) for pool in idle_sizes), Decimal())

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from capacity.pool_state import PoolState
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from policies.evaluation import evaluate
 from policies.model.context import Context
 from policies.model.plan import ClusterPlan, Plan, PoolPlan
@@ -48,5 +48,5 @@ class Advisor:
         """For pools that no stack file declares."""
         live = self._exam.cluster
         cluster = ClusterPlan(live.region, live.name, live.id, declared=False)
-        pools = [PoolPlan.of(Pool.of_live(state.pool), cluster) for state in self._exam.states]
+        pools = [PoolPlan.of(NodePool.of_live(state.pool), cluster) for state in self._exam.states]
         return Context(Plan([cluster], pools), self._exam.account, Guardrails(), self._today)

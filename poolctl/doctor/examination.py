@@ -10,7 +10,7 @@ from capacity.account import Account
 from capacity.availability import Demand, Supply
 from capacity.errors import Unavailable
 from capacity.pool_state import PoolState
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import LiveCluster
 from policies.findings import Finding
 from poolctl.doctor.slices import missing_slices
@@ -46,7 +46,8 @@ class Examination:
         if (key := (supply.type, supply.zones, as_declared)) not in self._demands:
             states = (each for each in self.states if each.pool.node_type == supply.type)
             pools = (
-                (as_declared and self.wanted(each)) or Pool.of_live(each.pool) for each in states
+                (as_declared and self.wanted(each)) or NodePool.of_live(each.pool)
+                for each in states
             )
             self._demands[key] = supply.demand(pools, [self.cluster.id])
         return self._demands[key]
@@ -54,7 +55,7 @@ class Examination:
     def declared(self, state: PoolState) -> PoolSpec | None:
         return self.stack.pools.get(state.pool.name) if self.stack else None
 
-    def wanted(self, state: PoolState) -> Pool | None:
+    def wanted(self, state: PoolState) -> NodePool | None:
         """The pool as the stack file has it.
 
         None if the file lacks it, drops it, or gives it another type or zone.
@@ -102,7 +103,7 @@ class Examination:
         return Advisor(self)
 
     @cached_property
-    def _declared_pools(self) -> dict[str, Pool]:
+    def _declared_pools(self) -> dict[str, NodePool]:
         return {pool.name: pool for pool in self.stack.node_pools} if self.stack else {}
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from capacity.pool_state import WORKING_CLUSTER, PoolState
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import LiveNode, LivePool
 from capacity.text import counted
 from poolctl.doctor.examination import Examination
@@ -172,8 +172,8 @@ def shortage(exam: Examination, state: PoolState) -> str | None:
     return None
 
 
-def _wanted(exam: Examination, state: PoolState) -> Pool:
-    return exam.wanted(state) or Pool.of_live(state.pool)
+def _wanted(exam: Examination, state: PoolState) -> NodePool:
+    return exam.wanted(state) or NodePool.of_live(state.pool)
 
 
 def _resumes(exam: Examination, state: PoolState) -> bool:
@@ -239,7 +239,7 @@ def _cap(min_size: int, keeps: int) -> Setting:
     )
 
 
-def _restore(wanted: Pool) -> Setting:
+def _restore(wanted: NodePool) -> Setting:
     if not wanted.autoscaling:
         words = f"bring it back to the stack file's size of {wanted.max_nodes}"
         return Setting(words, {"autoscaling": False, "size": wanted.max_nodes})

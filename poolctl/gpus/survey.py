@@ -11,7 +11,7 @@ from capacity.errors import Unavailable
 from capacity.fallback import suggest_group
 from capacity.groups import Groups
 from capacity.pool_state import WORKING_CLUSTER, PoolState, pool_states
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import region_of, zones_of
 from capacity.scaleway.records import LiveCluster
 from poolctl.gpus.ranking import Candidate, Criteria, Offer, Ranked, alternatives, rank
@@ -131,7 +131,7 @@ def obstacles_of(
     """Empty for a usable pool."""
     if cluster.status not in WORKING_CLUSTER:
         return [Obstacle("pool-status", f"the cluster's status is {cluster.status}")]
-    pool = Pool.of_live(state.pool)
+    pool = NodePool.of_live(state.pool)
     return why_unusable(pool, account, state, trust_quota=trusts_quota(stack, pool, account))
 
 
@@ -139,16 +139,16 @@ def candidate_of(
     cluster: LiveCluster, state: PoolState, account: Account, stack: StackSpec | None
 ) -> Candidate:
     supply = Supply(account, state.pool.node_type, state.pool.zone)
-    slices = Pool.of_live(state.pool).slices
+    slices = NodePool.of_live(state.pool).slices
     offer = Offer(supply.instance_type, supply, slices) if supply.instance_type else None
     return Candidate(state, offer, obstacles_of(cluster, state, account, stack))
 
 
 def _fallbacks(candidates: list[Candidate], groups: Groups, account: Account) -> dict[str, str]:
     by_speed = sorted(candidates, key=lambda each: -((each.offer and each.offer.tflops) or 0))
-    usable = [Pool.of_live(each.state.pool) for each in by_speed if not each.obstacles]
+    usable = [NodePool.of_live(each.state.pool) for each in by_speed if not each.obstacles]
     suggestions = {
-        each.name: suggest_group(Pool.of_live(each.state.pool), usable, groups, account)
+        each.name: suggest_group(NodePool.of_live(each.state.pool), usable, groups, account)
         for each in candidates
         if any(obstacle.kind == "out-of-stock" for obstacle in each.obstacles)
     }

@@ -11,7 +11,7 @@ from capacity.availability import Supply
 from capacity.errors import UserError
 from capacity.manifests.claims import TEMPLATE
 from capacity.placement import why_not
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.text import did_you_mean, listed
 from capacity.values import dig, items
 from policies.findings import Finding
@@ -84,7 +84,7 @@ def plan(view: View, names: Sequence[str], namespace: str, **values: object) -> 
     objects = {kind: [*found, *added.get(kind, [])] for kind, found in view.objects.items()}
     states = [pool.state for pool in view.pools]
     found = _answers(View(view.cluster, states, view.account, view.stack, objects))
-    woken: list[Pool] = []
+    woken: list[NodePool] = []
     for trial in trials:
         if not trial.probe:
             trial.fail(SKIPPED, "missing", "Only the stack file has it.", "run `pulumi up`")

@@ -21,7 +21,7 @@ from capacity.nodes import DEFAULT_PRIORITY_CUTOFF, NodeTemplate, Reserve, node_
 from capacity.placement import needs, why_not, with_daemons
 from capacity.pods import HOSTNAME, Pod
 from capacity.pool_state import STUCK_AFTER, PoolState
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.quantities import parse_quantity
 from capacity.scaleway.records import InstanceType, LiveCluster, LiveNode, Taint
 from capacity.scheduling import GPU, POOL_LABEL
@@ -155,7 +155,7 @@ class Machine:
 @dataclass(frozen=True, eq=False)
 class PoolView:
     state: PoolState
-    pool: Pool
+    pool: NodePool
     type: InstanceType | None
     next_node: NodeTemplate
     machines: list[Machine]
@@ -292,7 +292,7 @@ class View:
         declared = self.stack.pools.get(state.pool.name) if self.stack else None
         has_driver = any(machine.empty.dra_gpus for machine in machines)
         pool = replace(
-            Pool.of_live(state.pool), dra=has_driver or bool(declared and declared.uses_dra)
+            NodePool.of_live(state.pool), dra=has_driver or bool(declared and declared.uses_dra)
         )
         type = self.account.catalog(pool.zone).get(pool.type)
         reserve = self.stack.guardrails.reserve if self.stack else Reserve()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from capacity.errors import Unavailable
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.pricing import idle_size, monthly
 from policies.model.context import Context
 from policies.model.dra.plan import (
@@ -43,7 +43,7 @@ def dra_context(stack: StackSpec, priced: Context | None = None) -> DraContext:
     return DraContext(plan, stack.guardrails, list(declared_pods(stack.workloads)))
 
 
-def _pool(stack: StackSpec, pool: Pool, sharing: set[str]) -> DraPool:
+def _pool(stack: StackSpec, pool: NodePool, sharing: set[str]) -> DraPool:
     entry = f"pools.{pool.name}"
     undo = f"set {entry}.gpuAccess: device-plugin"
     if pool.dra and pool.name in sharing:

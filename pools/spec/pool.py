@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from capacity import scheduling
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import bare_id, type_name
 from capacity.scaleway.records import Taint
 from capacity.scheduling import BURST_TAINT, DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU_TAINT
@@ -220,8 +220,8 @@ class PoolSpec(Settings):
             )
         return warm
 
-    def as_pool(self, name: str, cluster: ClusterSpec) -> Pool:
-        return Pool(
+    def as_pool(self, name: str, cluster: ClusterSpec) -> NodePool:
+        return NodePool(
             name=name,
             type=self.type,
             zone=self.zone_in(cluster),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, ValidationInfo, field_validator
 
 from capacity.groups import check_groups
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import check_zone, region_of
 from capacity.scaleway.tags import LABEL_NAME
 from capacity.scheduling import GROUP_PREFIX
@@ -146,7 +146,7 @@ class StackSpec(Settings):
         }
 
     @cached_property
-    def node_pools(self) -> list[Pool]:
+    def node_pools(self) -> list[NodePool]:
         return [pool.as_pool(name, self.cluster) for name, pool in self.enabled_pools.items()]
 
 

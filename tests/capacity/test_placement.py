@@ -8,7 +8,7 @@ import yaml
 from capacity.nodes import Reserve, node_template
 from capacity.placement import pods_per_node, rules_out, why_not, with_daemons
 from capacity.pods import Pod
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU, GPU_TAINT
 from capacity.selectors import NodeIndex
@@ -22,7 +22,7 @@ DRA = {"labels": {DRA_LABEL: "true", DEVICE_PLUGIN_LABEL: "false"}}
 
 def node(type=CPU, listed=True, **fields):
     fields = {"name": "p", "zone": "fr-par-2", "min_nodes": 0, "max_nodes": 1, "root_volume_gb": 100} | fields
-    return node_template(Pool(type=type.name, **fields), type if listed else None, Reserve())
+    return node_template(NodePool(type=type.name, **fields), type if listed else None, Reserve())
 
 
 def selects(selector):

@@ -6,7 +6,7 @@ from random import Random
 from capacity.candidates import CandidatePool
 from capacity.nodes import Reserve, node_template
 from capacity.pods import Apart, Pod
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.room import Packing, shortfall
 from capacity.scaleway.records import InstanceType
 
@@ -14,7 +14,7 @@ TYPE = InstanceType(name="TEN", cpus=10, memory=2**36, hourly_price=1)
 
 
 def pool(name="p", least=0, most=3):
-    made = Pool(name=name, type=TYPE.name, zone="fr-par-2", min_nodes=least, max_nodes=most)
+    made = NodePool(name=name, type=TYPE.name, zone="fr-par-2", min_nodes=least, max_nodes=most)
     return CandidatePool(made, node_template(made, TYPE, Reserve(cpu=0)), TYPE)
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from capacity.candidates import CandidatePool
 from capacity.nodes import NOTHING, Reserve, node_template
 from capacity.pods import HOSTNAME, REQUIRED
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.quantities import GIB
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, DRA_LABEL, GPU, POOL_LABEL
@@ -77,7 +77,7 @@ def a_node(random):
         for key in TAINT_KEYS
         if random.random() < 0.2
     ]
-    pool = Pool(
+    pool = NodePool(
         name=random.choice(["a", "b"]),
         type=type.name,
         zone=random.choice(["fr-par-1", "fr-par-2"]),
@@ -160,7 +160,7 @@ def some_pools(random):
             InstanceType(name="T", cpus=random.randint(1, 4), memory=8 * GIB, hourly_price=1),
         )
         labels = {"rack": random.choice("ab")} if random.random() < 0.8 else {}
-        pool = Pool(
+        pool = NodePool(
             name=f"p{number}",
             type=type.name,
             zone=random.choice(["fr-par-1", "fr-par-2"]),

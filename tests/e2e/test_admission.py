@@ -11,7 +11,7 @@ import pytest
 from capacity.nodes import Reserve, node_template
 from capacity.placement import rules_out, why_not
 from capacity.pods import Pod
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.quantities import GIB
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import BURST_TAINT, GPU, GPU_TAINT, POOL_LABEL, group_selector
@@ -32,7 +32,7 @@ TRAINING = group_selector("training")
 
 
 def node(name, type="DEV1-L", zone="fr-par-2", min_nodes=0, **fields):
-    pool = Pool(name=name, type=type, zone=zone, min_nodes=min_nodes, max_nodes=2, root_volume_gb=100, **fields)
+    pool = NodePool(name=name, type=type, zone=zone, min_nodes=min_nodes, max_nodes=2, root_volume_gb=100, **fields)
     return node_template(pool, InstanceType(name=type, hourly_price=1, **TYPES[type]), Reserve())
 
 

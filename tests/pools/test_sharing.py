@@ -9,7 +9,7 @@ from capacity.live import LiveAccount
 from capacity.nodes import Reserve, node_template
 from capacity.placement import pods_per_node, why_not
 from capacity.pods import Pod
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scheduling import GPU
 from capacity.slices import MIG_LABEL, PLUGIN_CONFIG_LABEL, USE_CONFIG_MAP
 from policies.settings.validation import InvalidSettings
@@ -23,7 +23,9 @@ PRODUCT = "nvidia.com/gpu.product"
 
 
 def node(type, labels=None, min_nodes=1, **fields):
-    pool = Pool(name="p", type=type, zone="fr-par-2", min_nodes=min_nodes, max_nodes=1, labels=labels or {}, **fields)
+    pool = NodePool(
+        name="p", type=type, zone="fr-par-2", min_nodes=min_nodes, max_nodes=1, labels=labels or {}, **fields
+    )
     return node_template(pool, LiveAccount().catalog("fr-par-2")[type], Reserve())
 
 

@@ -9,7 +9,7 @@ from capacity.candidates import CandidatePool
 from capacity.manifests.drivers import Driver, dra_drivers
 from capacity.nodes import DEFAULT_PRIORITY_CUTOFF, NodeTemplate
 from capacity.placement import Reason, why_not
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scheduling import CUTOFF_KEY, POOL_LABEL
 from policies.model.context import Context
 from policies.model.plan import EXTERNAL, ClusterPlan, PoolPlan
@@ -42,7 +42,7 @@ def live_pools(context: Context, cluster: ClusterPlan) -> list[CandidatePool]:
     from_file = {pool.name for pool in context.plan.pools if pool.dra is not None}
     pools = (
         replace(pool, dra=False) if pool.name in from_file else pool
-        for pool in map(Pool.of_live, context.live_pools(cluster).values())
+        for pool in map(NodePool.of_live, context.live_pools(cluster).values())
     )
     # A driver among the checked-in manifests is no part of the edit. The stack's own may be.
     drivers = list(dra_drivers([each for each in context.plan.manifests[cluster] if each.guarded]))
@@ -67,7 +67,7 @@ def _planned(context: Context, pool: PoolPlan, drivers: Sequence[Driver]) -> Can
 
 
 def _candidate(
-    context: Context, cluster: ClusterPlan, pool: Pool, drivers: Sequence[Driver]
+    context: Context, cluster: ClusterPlan, pool: NodePool, drivers: Sequence[Driver]
 ) -> CandidatePool:
     if pool.type == EXTERNAL:
         return _opaque(pool, "its machines come from elsewhere")
@@ -86,7 +86,7 @@ def _candidate(
     return CandidatePool(pool, node, type, context.supply(pool), obstacles, no_driver)
 
 
-def _opaque(pool: Pool, why: str) -> CandidatePool:
+def _opaque(pool: NodePool, why: str) -> CandidatePool:
     """A pool of which little but the name is known."""
     node = NodeTemplate(
         pool=pool.name,

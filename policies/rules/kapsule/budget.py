@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Literal
 
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.pricing import HOURS_A_MONTH, cents, euros, hourly, idle_size, monthly
 from capacity.text import counted, listed
 from policies.findings import Example, Finding, rule
@@ -79,7 +79,7 @@ def _check_month(context: Context, size: Size, limit: float) -> Iterator[Finding
         if plan.whole
         else context.live_pools(plan.clusters[0]).values()
     )
-    before = sum(_month(context, Pool.of_live(pool), size) for pool in live if pool)
+    before = sum(_month(context, NodePool.of_live(pool), size) for pool in live if pool)
     pre_existing = total <= before + sum(_cost_of_capping(context, pool, size) for pool in months)
     if pre_existing and not plan.whole:
         return
@@ -156,13 +156,13 @@ def _cost_of_capping(context: Context, pool: PoolPlan, size: Size) -> Decimal:
         or not context.is_capped(pool)
     ):
         return Decimal()
-    return _month(context, pool, size) - _month(context, Pool.of_live(live), size)
+    return _month(context, pool, size) - _month(context, NodePool.of_live(live), size)
 
 
-def _nodes(pool: Pool, size: Size) -> Decimal:
+def _nodes(pool: NodePool, size: Size) -> Decimal:
     return idle_size(pool) if size == "min_nodes" else Decimal(pool.max_nodes)
 
 
-def _month(context: Context, pool: Pool, size: Size) -> Decimal:
+def _month(context: Context, pool: NodePool, size: Size) -> Decimal:
     type = context.instance_type(pool)
     return monthly(type, _nodes(pool, size)) if type else Decimal()

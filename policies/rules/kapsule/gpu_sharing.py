@@ -2,7 +2,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from capacity.errors import Unavailable
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scheduling import GROUP_PREFIX
 from capacity.slices import (
     MIG_LABEL,
@@ -118,4 +118,4 @@ def _is_live(context: Context, pool: PoolPlan, label: str) -> bool:
         return False
     if not live or live.node_type != pool.type:
         return False
-    return Pool.of_live(live).node_labels.get(label) == pool.node_labels[label]
+    return NodePool.of_live(live).node_labels.get(label) == pool.node_labels[label]

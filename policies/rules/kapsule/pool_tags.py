@@ -2,7 +2,7 @@ import json
 from collections.abc import Iterator
 from datetime import date
 
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import Taint
 from capacity.scaleway.tags import EFFECTS, NO_PREFIX, TAINT, label_from_tag, taint_from_tag
 from policies.findings import Example, Finding, rule
@@ -82,7 +82,7 @@ def _fault(pool: PoolPlan, tag: str) -> Finding | None:
     )
 
 
-def _is_declared(tag: str, pool: Pool) -> bool:
+def _is_declared(tag: str, pool: NodePool) -> bool:
     """Whether the pool has the tag's label or taint in its native form too."""
     label = label_from_tag(tag)
     return label[0] in pool.labels if label else taint_from_tag(tag) in pool.taints

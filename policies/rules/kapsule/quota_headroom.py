@@ -6,7 +6,7 @@ from functools import cached_property
 
 from capacity.availability import Supply
 from capacity.errors import Unavailable
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import LiveCluster, LivePool
 from capacity.text import counted, listed
 from policies.findings import Example, Finding, rule
@@ -60,7 +60,7 @@ class _Quota:
         return list(filter(self.supply.is_used_by, self.context.plan.siblings))
 
     @cached_property
-    def undeclared(self) -> dict[Pool, int]:
+    def undeclared(self) -> dict[NodePool, int]:
         """With the servers that each runs."""
         running = Counter(server.pool_id for server in self.supply.servers)
         return {
@@ -102,7 +102,11 @@ class _Quota:
         freed = {pool.name: _peak(pool) for pool in self.undeclared if plan.removes(pool)}
         for pool in plan.pools:
             live = self.context.live_pool(pool)
-            if live and not pool.unknown and self.supply.is_used_by(before := Pool.of_live(live)):
+            if (
+                live
+                and not pool.unknown
+                and self.supply.is_used_by(before := NodePool.of_live(live))
+            ):
                 after = _peak(pool) if self.supply.is_used_by(pool) else 0
                 freed[pool.name] = _peak(before) - after
         return {name: nodes for name, nodes in freed.items() if nodes > 0}
@@ -114,7 +118,7 @@ class _Quota:
         return {_in_cluster(pool, cluster): nodes for cluster, pool, nodes in growth}
 
 
-def _peak(pool: Pool) -> int:
+def _peak(pool: NodePool) -> int:
     return pool.max_nodes + pool.surge
 
 

@@ -6,7 +6,7 @@ from capacity.availability import lasting_obstacles
 from capacity.errors import Unavailable
 from capacity.nodes import NodeTemplate
 from capacity.placement import Reason, pods_per_node, preference, why_not
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scheduling import GPU, GROUP_PREFIX
 from capacity.text import counted
 from policies.findings import Example, Finding, Level, rule, unavailable
@@ -14,7 +14,7 @@ from policies.model.context import Context
 from policies.model.plan import PoolPlan
 from policies.settings.guardrails import Workload
 
-PoolT = TypeVar("PoolT", bound=Pool)
+PoolT = TypeVar("PoolT", bound=NodePool)
 
 EXAMPLE = Example(
     refused="workloads: {full-rebuild: {pool: ci-compile-cpu, memory: 60G}}",
@@ -108,11 +108,11 @@ def _check(
         )
 
 
-def _node(context: Context, pool: Pool) -> NodeTemplate:
+def _node(context: Context, pool: NodePool) -> NodeTemplate:
     return context.node(pool.by_size)
 
 
-def _lacking(context: Context, workload: Workload, pool: Pool) -> list[Reason]:
+def _lacking(context: Context, workload: Workload, pool: NodePool) -> list[Reason]:
     """Empty when it fits."""
     reasons = why_not(workload.pod, _node(context, pool)) if context.instance_type(pool) else []
     return [reason for reason in reasons if reason.certain]
@@ -150,7 +150,7 @@ def _other_pool(context: Context, place: str, workload: Workload) -> list[str]:
 
 def _new_pool(context: Context, workload: Workload, zone: str) -> list[str]:
     new = (
-        Pool(name=type, type=type, zone=zone, min_nodes=0, max_nodes=1)
+        NodePool(name=type, type=type, zone=zone, min_nodes=0, max_nodes=1)
         for type in context.account.catalog(zone)
     )
     best = _best(context, workload, [pool for pool in new if context.supply(pool).quota])

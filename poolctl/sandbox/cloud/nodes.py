@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from capacity.nodes import Amounts, NodeTemplate, Reserve, node_template
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.records import InstanceType, LivePool
 from capacity.scheduling import DEVICE_PLUGIN_LABEL, GPU
 from poolctl.sandbox.cloud.state import CloudState
@@ -34,7 +34,7 @@ def template(cloud: CloudState, pool: Json) -> NodeTemplate:
     live = LivePool.model_validate(pool)
     offer = cloud.catalog.get(live.node_type)
     found = node_template(
-        Pool.of_live(live), _instance_type(live.node_type, offer) if offer else None, Reserve()
+        NodePool.of_live(live), _instance_type(live.node_type, offer) if offer else None, Reserve()
     )
     labels = {**found.labels, "k8s.scaleway.com/kapsule": pool["cluster_id"]}
     if not found.slices.is_known and found.whole_gpus:  # The sandbox reads no operator's settings.

@@ -11,7 +11,7 @@ from capacity.account import Account
 from capacity.errors import Unavailable
 from capacity.groups import check_groups, rank_pools, ranking_price
 from capacity.nodes import Reserve
-from capacity.pools import Pool as NodePool
+from capacity.pools import NodePool
 from capacity.scaleway.names import version_numbers
 from capacity.scaleway.records import InstanceType, Taint
 from capacity.scheduling import GPU

@@ -7,13 +7,15 @@ from dataclasses import replace
 from capacity.account import Account
 from capacity.errors import Unavailable
 from capacity.nodes import NodeTemplate, Reserve, node_template
-from capacity.pools import Pool
+from capacity.pools import NodePool
 from capacity.scaleway.names import bare_id
 from capacity.scaleway.records import InstanceType
 from capacity.scheduling import POOL_LABEL
 
 
-def pools_outside(cluster_id: str | None, own_ids: Iterable[str], account: Account) -> list[Pool]:
+def pools_outside(
+    cluster_id: str | None, own_ids: Iterable[str], account: Account
+) -> list[NodePool]:
     """Live pools that the stack neither declares nor is about to remove. Raises `Unavailable`."""
     live = (
         account.cluster_with_id(cluster_id.partition("/")[0], bare_id(cluster_id))
@@ -22,16 +24,16 @@ def pools_outside(cluster_id: str | None, own_ids: Iterable[str], account: Accou
     )
     ours = set(map(bare_id, own_ids))
     others = [pool for pool in account.pools(live) if pool.id not in ours] if live else []
-    return [Pool.of_live(pool) for pool in others if pool.status not in ("deleting", "deleted")]
+    return [NodePool.of_live(pool) for pool in others if pool.status not in ("deleting", "deleted")]
 
 
-def listed_type(pool: Pool, account: Account) -> InstanceType | None:
+def listed_type(pool: NodePool, account: Account) -> InstanceType | None:
     with suppress(Unavailable):
         return account.catalog(pool.zone).get(pool.type)
     return None
 
 
-def node_of(pool: Pool, type: InstanceType | None, reserve: Reserve) -> NodeTemplate:
+def node_of(pool: NodePool, type: InstanceType | None, reserve: Reserve) -> NodeTemplate:
     """A type that the catalog lacks may be a machine from elsewhere, whose zone and system are its own."""
     node = node_template(pool, type, reserve)
     if type:
@@ -41,7 +43,7 @@ def node_of(pool: Pool, type: InstanceType | None, reserve: Reserve) -> NodeTemp
     )
 
 
-def obstacle(pool: Pool, account: Account) -> str:
+def obstacle(pool: NodePool, account: Account) -> str:
     """Why the pool has no node and gets none until someone acts, with the fix.
 
     It reads on from the pool's name.
