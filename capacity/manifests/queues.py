@@ -14,6 +14,7 @@ from capacity.pods import Amounts, Pod, selects
 from capacity.quantities import as_quantity, quantity
 from capacity.scaleway.records import Taint
 from capacity.scheduling import QUEUE_LABEL
+from capacity.text import listed
 from capacity.values import UNKNOWN, count, dig, each, entries, first, items, text
 
 MAX_FLAVOR_CHOICES = 256
@@ -75,7 +76,7 @@ class Queues:
                 queued = self._kueue(needs(template, pod, kueue=True), text(name), manifest)
             elif queue := self._volcano_queue(manifest, template, namespace):
                 queued = Queued(
-                    [pod], [*_over_capability(queue, needs(template, pod, kueue=False))]
+                    [pod], [*_volcano_refusals(queue, needs(template, pod, kueue=False))]
                 )
             yield queued._replace(reasons=[one for one in queued.reasons if one not in told])
             told.update(queued.reasons if template.demand.gang else ())
@@ -135,6 +136,14 @@ class Queues:
             yield _reason(
                 "is in a queue that is on hold", "set the queue's stopPolicy: None", certain=False
             )
+        given_flavors = [flavor.name for flavor in self._objects.all("ResourceFlavor")]
+        for entry in chain(*map(items, each(spec.get("resourceGroups"), "flavors"))):
+            if given_flavors and (flavor := text(dig(entry, "name"))) and not self._flavor(entry):
+                yield _reason(
+                    f"goes to the ClusterQueue {name}, which is inactive without its flavor {flavor}",
+                    f"declare a ResourceFlavor {flavor}, or name one of {listed(given_flavors)}",
+                    certain=False,  # It may be on the cluster already.
+                )
         if (selector := spec.get("namespaceSelector")) is None:
             yield _reason(
                 f"goes to the ClusterQueue {name}, which has no namespaceSelector and so admits nothing",
@@ -239,7 +248,10 @@ def _amounts(manifest: Manifest, template: PodTemplate, pod: Pod, *, kueue: bool
     return {name: amount * (pods or 0) for name, amount in (*pod.requests, ("pods", Decimal(1)))}
 
 
-def _over_capability(queue: Manifest, needs: _Needs) -> Iterator[Reason]:
+def _volcano_refusals(queue: Manifest, needs: _Needs) -> Iterator[Reason]:
+    if dig(queue.object, "status", "state") in ("Closed", "Closing"):
+        fix = f"run `vcctl queue operate --name {queue.name} --action open`"
+        yield _reason(f"is in the Volcano queue {queue.name}, which is closed", fix, certain=False)
     for resource, amount in needs.pod.requests:
         most = quantity(dig(queue.object, "spec", "capability", resource))
         # Volcano reads a capability of no CPU or no memory as no limit.

@@ -145,6 +145,8 @@ COHORT = {"cohort": "c"}
         ([*queued(), cluster_queue(a=0, fields=COHORT), cluster_queue("lender", a=2, fields=COHORT)], None),
         ([*queued(), cluster_queue(a=0, fields=COHORT), cluster_queue("lender", a=1, fields=COHORT)], "maybe"),
         ([*queued(), cluster_queue(fields={"resourceGroups": []})], "maybe ... has no quota"),
+        ([*queued(), cluster_queue(a=2, gone=2)], "maybe ... without its flavor gone"),
+        ([*queued()[:2], cluster_queue(gone=2)], None),
         ([*queued(), cluster_queue(spot=2)], "surely does not tolerate spot"),
         ([*queued(), cluster_queue(a=2, fields={"stopPolicy": "Hold"})], "on hold"),
         ([*queued(), cluster_queue(a=2, fields={"namespaceSelector": None})], "admits nothing"),
@@ -178,6 +180,13 @@ def test_a_volcano_queue_that_never_admits_the_job(least, capability, words):
     spec = f"{{queue: q, minAvailable: {least}, tasks: [{{replicas: 4, template: GPU_POD}}]}}"
     queue = thing("scheduling.volcano.sh/v1beta1/Queue", f"capability: {{{capability}}}", "q")
     assert says(reasons(thing("batch.volcano.sh/v1alpha1/Job", spec), queue), words)
+
+
+@pytest.mark.parametrize(("state", "words"), [("Closed", "maybe ... is closed"), ("Open", None)])
+def test_a_closed_volcano_queue_admits_nothing(state, words):
+    job = thing("batch.volcano.sh/v1alpha1/Job", "{queue: q, tasks: [{replicas: 1, template: GPU_POD}]}")
+    queue = thing("scheduling.volcano.sh/v1beta1/Queue", "weight: 1", "q", status={"state": state})
+    assert says(reasons(job, queue), words)
 
 
 def test_a_cron_job_names_its_queue_on_its_jobs():
