@@ -103,5 +103,5 @@ def test_a_job_that_fits_only_some_pools_of_a_group(api, tmp_path):
 
 def test_the_answer_has_the_toleration_and_a_type_to_wait_for_only_if_one_is_big_enough(api):
     assert 'Tolerations: [{"key": "kapsule-pools/burst"' in poolctl("fit", "--memory", "60G").out
-    assert "once this is over: the quota for" in poolctl("fit", "--gpus", "8").out
+    assert "Fix: use L4-8-24G once this is over" in poolctl("fit", "--gpus", "8").out
     assert "Fix: split the job" in poolctl("fit", "--memory", "9000G").out
