@@ -19,6 +19,12 @@ def no_real_account(monkeypatch):
     monkeypatch.setenv("SCW_CONFIG_PATH", os.devnull)
 
 
+@pytest.fixture(autouse=True)
+def unwrapped_output(monkeypatch):
+    """pytest loads readline, which leaves COLUMNS in the environment of its workers."""
+    monkeypatch.delenv("COLUMNS", raising=False)
+
+
 @pytest.fixture(scope="session")
 def recordings():
     """Real API replies. They are under Scaleway's own licences, so they are kept outside the repository."""
