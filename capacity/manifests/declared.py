@@ -201,7 +201,7 @@ class _Reader:
             ),
             unread=(
                 *notes,
-                *(refusal(each, certain=False) for each in fields.dropped if is_certain),
+                *(refusal(each, certain=False) for each in fields.doubtful if is_certain),
                 *(() if annotated else unread.of_template(manifest, template)),
                 *self._neighbours.missing_for(template),
             ),

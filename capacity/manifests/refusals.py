@@ -86,8 +86,8 @@ class Fields:
     def __init__(self, spec: Any, defaulted: Collection[str] | None) -> None:
         """`defaulted` are the resources that get a limit later. None where an operator may set any."""
         self.refused: list[Problem] = []
-        # Keys that Kubernetes does not know. kubectl refuses them, and Helm drops them in silence.
-        self.dropped: list[Problem] = []
+        # What gets through and is not what was meant, such as an unknown key, which Helm drops.
+        self.doubtful: list[Problem] = []
         self._defaulted = defaulted
         claims = each(dig(spec, "resourceClaims"), "name")
         self._claims = None if any(map(is_unknown, claims)) else set(map(text, claims))
@@ -119,8 +119,10 @@ class Fields:
             elif "*" in shape:
                 self._read(key or " ", LABEL_KEY, path)
                 self._read(value, shape["*"], (*path, key))
+                if key == "memory" and shape["*"] is Decimal:
+                    self.doubtful += _few_bytes(value, path)
             elif value:
-                self.dropped += _unknown_key(key, known, path)
+                self.doubtful += _unknown_key(key, known, path)
         if len(self.refused) > before or "*" in shape or "resources" in shape:
             return
         if shape is _RESOURCES:
@@ -203,6 +205,17 @@ def refusal(problem: Problem, *, certain: bool) -> Reason:
 
 def _is_fraction(amount: Decimal | None) -> bool:
     return amount is not None and amount != amount.to_integral_value()
+
+
+def _few_bytes(memory: Any, path: Path) -> Iterator[Problem]:
+    """The API server takes `512m`, and no container starts within half a byte."""
+    amount = quantity(memory)
+    if amount and amount < 2**20 and (match := re.fullmatch(r"([\d.]+)(m?)", _shown(memory))):
+        number, is_milli = match.groups()
+        yield (
+            f"has memory: {match[0]}, which means {'thousandths of a byte' if is_milli else 'bytes'}",
+            f"set memory: {number}{'Mi' if is_milli or amount >= 128 else 'Gi'} in {dotted(path)}",
+        )
 
 
 @lru_cache(4096)

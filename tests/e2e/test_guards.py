@@ -1,4 +1,4 @@
-"""The program and both packs on the real engine, from a first `up` through refusals to cures."""
+"""The program and both packs on the real engine, from a first `up` through refusals to fixes."""
 
 import json
 

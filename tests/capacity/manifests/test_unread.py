@@ -11,6 +11,10 @@ def pod(fields, **more):
     return thing("v1/Pod", f"{{containers: [{{name: a}}], {fields}}}", **more)
 
 
+def with_resources(resources):
+    return thing("v1/Pod", f"containers: [{{name: a, resources: {{{resources}}}}}]")
+
+
 @pytest.mark.parametrize(
     ("manifest", "words"),
     [
@@ -58,6 +62,9 @@ def pod(fields, **more):
             ),
             "taskRunSpecs for biuld ... one of: build",
         ),
+        (with_resources("limits: {memory: 512m}"), "thousandths of a byte ... set memory: 512Mi"),
+        (with_resources("requests: {memory: 60}"), "means bytes ... set memory: 60Gi"),
+        (with_resources("limits: {memory: '2048'}"), "means bytes ... set memory: 2048Mi"),
         (pod("schedulerName: other"), "is placed by other"),
         (pod("schedulingGates: [{name: a}]"), "scheduling gate a"),
         (pod(f"affinity: {BESIDE}"), "beside a pod with app=db"),
@@ -94,6 +101,8 @@ def test_an_object_that_runs_nothing_is_silent(manifest):
 @pytest.mark.parametrize(
     "objects",
     [
+        [with_resources("requests: {memory: 0, cpu: 512m}, limits: {memory: 1288490188800m}")],
+        [with_resources("requests: {memory: 1Ki}, limits: {memory: 134217728}")],
         [pod("schedulerName: volcano, schedulingGates: [{name: kueue.x-k8s.io/admission}]")],
         [pod(f"affinity: {BESIDE}"), pod("", metadata={"labels": {"app": "db"}})],
         [thing("monitoring.coreos.com/v1/Prometheus", "{image: 'a:1', replicas: 2, tolerations: [{key: a}]}")],
