@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from capacity.account import Account
 from capacity.errors import Unavailable
@@ -65,8 +65,7 @@ PARKED = Obstacle(
 )
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """The most servers that can be asked of one quota."""
 
     maxima: int

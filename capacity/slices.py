@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -24,8 +24,7 @@ USE_CONFIG_MAP = (
 )
 
 
-@dataclass(frozen=True)
-class Slices:
+class Slices(NamedTuple):
     """What one `nvidia.com/gpu` stands for. By default, a whole GPU."""
 
     mig: str | None = None  # the profile

@@ -12,7 +12,7 @@ def printable(text: str) -> str:
     """One line that neither a terminal nor a CI runner takes for a command."""
     if not text.isprintable():
         text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-    return _CI_COMMAND.sub(r"\g<0>\\", text)
+    return _CI_COMMAND.sub(r"\g<0>\\", text) if "::" in text or "##" in text else text
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

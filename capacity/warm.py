@@ -1,10 +1,10 @@
 """The hours of the week in which a pool keeps nodes up for jobs that are yet to come."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from functools import cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 DAY = 24 * 60  # in minutes, as all times here are
@@ -16,8 +16,7 @@ UNTIL = "kapsule-pools/warm-until"  # annotates the pods, for `why`
 _SEASONS = [datetime(2027, month, 15, tzinfo=UTC) for month in (1, 7)]
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     days: tuple[int, ...]  # on which it starts; Monday is 0
     start: int  # after midnight, by the zone's clock
     end: int  # on the next day if it is below `start`

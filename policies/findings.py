@@ -96,8 +96,7 @@ def unavailable(error: Unavailable | str) -> Finding:
     )
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(NamedTuple):
     """Two edits to the production stack, in YAML. `make docs` runs both, and puts them into the manual."""
 
     refused: str

@@ -57,9 +57,12 @@ def reasons(finding: Finding) -> list[str]:
 def wrapped(lines: Iterable[Line], width: int) -> Iterator[Line]:
     """A `command` or a `key: value` is there to be pasted, so it stays on one line."""
     for lead, words in lines:
+        if 0 < len(line := printable(words)) <= width - len(lead):
+            yield lead, line.rstrip()
+            continue
         indent = " " * (len(lead) if lead.strip() in ("Fix:", "Or:") else 4)
         rows = textwrap.wrap(
-            _PASTED.sub(lambda code: code[0].replace(" ", "\0"), printable(words)),
+            _PASTED.sub(lambda code: code[0].replace(" ", "\0"), line),
             width,
             initial_indent=lead,
             subsequent_indent=indent,

@@ -1,6 +1,5 @@
 """Output in which names and messages stay text, whatever a terminal or Markdown would make of them."""
 
-import html
 import json
 import os
 import re
@@ -62,6 +61,8 @@ def markdown_findings(findings: Sequence[tuple[Finding, str]]) -> str:
 
     Each finding comes with its place, such as a file and a line.
     """
+    import html  # Its table of entities takes long to load.
+
     rows = [(each.level, each.rule, where, each.summary) for each, where in findings]
     folded = []
     for finding, _ in findings:

@@ -145,7 +145,7 @@ class _Reader:
         members = count(dig(pod_group(self._objects, template, namespace), "minMember"), None)
         if not members or members > (template.demand.steady or 0):
             return template
-        return replace(template, demand=replace(template.demand, least=members, gang="all"))
+        return replace(template, demand=template.demand._replace(least=members, gang="all"))
 
     def _pod(
         self,

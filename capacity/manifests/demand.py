@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import Any, NamedTuple
 
@@ -36,8 +36,7 @@ class Timeout(NamedTuple):
         return f"set {self.setting}{self.form.format(seconds)}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class PodDemand:
+class PodDemand(NamedTuple):
     """Numbers are of one template's pods, and None where they are not known."""
 
     least: int | None = 1  # with fewer, the workload does nothing
@@ -49,7 +48,7 @@ class PodDemand:
     always_on: bool = False  # the steady pods never end
     # An object's templates of one gang run side by side, so their numbers add up. Empty for none.
     gang: str = ""
-    rollout: Rollout = Rollout()  # noqa: RUF009  A tuple is immutable.
+    rollout: Rollout = Rollout()
     timeout: Timeout | None = None  # the shortest
     deadline: int | None = None  # seconds for which a pod may run
 
@@ -71,7 +70,7 @@ class PodTemplate:
     spec: Any  # a PodSpec, or UNKNOWN
     metadata: Any = None  # the pods' own
     role: str = ""  # tells an object's templates apart: "Worker", or the name of a step
-    demand: PodDemand = PodDemand()
+    demand: PodDemand = PodDemand()  # noqa: RUF009  A tuple is immutable.
     per_node: bool = False  # a DaemonSet's
     # The object has no template there, only settings from which its operator builds one.
     implied: bool = False
@@ -223,15 +222,15 @@ def _elastic(
         minima = each(dig(spec, "tasks"), "minAvailable") or each(dig(spec, "podSets"), "minCount")
         if len(minima) != len(found):
             return found
-        return [replace(d, least=count(n, d.least)) for d, n in zip(found, minima, strict=True)]
+        return [d._replace(least=count(n, d.least)) for d, n in zip(found, minima, strict=True)]
     if (number := count(enough, None)) is None or total is None:
-        return [replace(demand, least=None) for demand in found]
+        return [demand._replace(least=None) for demand in found]
     spare = max(total - number, 0)
     # Among pods that are all alike, it does not matter which ones are left out.
     are_alike = len({Pod.from_spec(dig(manifest, *path)) for path in paths}) == 1
     for index, demand in reversed(list(enumerate(found))):
         left_out = min(demand.steady or 0, spare)
-        found[index] = replace(demand, least=(demand.steady or 0) - left_out)
+        found[index] = demand._replace(least=(demand.steady or 0) - left_out)
         spare -= left_out if are_alike else 0
     return found
 

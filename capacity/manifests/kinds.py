@@ -1,5 +1,6 @@
 """What differs from one kind of workload to the next. Any other kind is read by its shape alone."""
 
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from capacity.values import Path, text
@@ -189,10 +190,14 @@ def api_group(manifest: dict[str, Any]) -> str:
 
 
 def kind_of(manifest: dict[str, Any]) -> ObjectKind:
-    group = api_group(manifest)
-    own, above = KINDS.get(group, {}), KINDS.get(group.partition(".")[2], {})
     name = text(manifest.get("kind"))
     if not name and "githubConfigUrl" in manifest:  # The values of its chart are its spec.
         return RUNNER_SET
+    return _row(api_group(manifest), name)
+
+
+@lru_cache(256)
+def _row(group: str, name: str) -> ObjectKind:
+    own, above = KINDS.get(group, {}), KINDS.get(group.partition(".")[2], {})
     known = own.get(name) or own.get("*") or above.get("*")
     return known or (NO_PODS if name.endswith(NO_PODS_ENDINGS) else OTHER)

@@ -101,7 +101,7 @@ class References:
             path=("spec",),
             spec=pod,
             metadata=base and base.metadata,
-            demand=replace(own, least=nodes, counts=(nodes,), most=nodes, gang="all"),
+            demand=own._replace(least=nodes, counts=(nodes,), most=nodes, gang="all"),
             completed_by="" if base else f"the {kind} {name}",
         )
         if not base and resources:  # The job's own size is read, and `completed_by` tells the rest.
@@ -228,7 +228,7 @@ def _job_pod(runner: PodTemplate, hook: Any, env: dict[str, Any]) -> PodTemplate
         spec=spec,
         metadata=dig(hook, "metadata"),
         role="jobs",
-        demand=replace(runner.demand, least=1, counts=(), always_on=False),
+        demand=runner.demand._replace(least=1, counts=(), always_on=False),
         implied=True,
         how_to_edit=ON_THE_RUNNERS_NODE
         if is_pinned

@@ -1,8 +1,7 @@
 """The volumes that a pod claims, as far as their claims, volumes and classes are among the objects."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from capacity.manifests.demand import PodTemplate
 from capacity.manifests.objects import Manifest, Objects
@@ -17,8 +16,7 @@ BLOCK_DRIVER = "csi.scaleway.com"
 BLOCK_CLASSES = ("scw-bssd", "sbs-")  # how the names of Kapsule's own classes start
 
 
-@dataclass(frozen=True)
-class Volume:
+class Volume(NamedTuple):
     claim: str
     affinity: tuple[Term, ...]  # a node must meet one of the terms, as with a pod's
     reasons: tuple[Reason, ...]  # why it would never be bound

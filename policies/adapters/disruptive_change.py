@@ -4,7 +4,6 @@ Our components have the state, and refuse such edits themselves. This is for raw
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from capacity.pool_state import pool_states
@@ -135,7 +134,7 @@ def _is_upgrade(running: str, version: Difference) -> bool:
 
 
 def _described(owner: ClusterPlan | PoolPlan, changes: list[Difference]) -> list[str]:
-    return [f"It changes {replace(each, key=owner.key(each.key))}." for each in changes]
+    return [f"It changes {each._replace(key=owner.key(each.key))}." for each in changes]
 
 
 def _undo(owner: ClusterPlan | PoolPlan, changes: list[Difference]) -> str:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 from capacity.scaleway.records import LivePool, Record
 from policies.model.fields import IMPLIED_POOL_FIELDS, POOL_FIELDS, Effect, Field, Values
@@ -14,8 +13,7 @@ from policies.settings.validation import Settings
 POOL_INPUTS = [*IMPLIED_POOL_FIELDS, *POOL_FIELDS]
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     key: str  # in the stack file, under the pool or the cluster
     before: Any
     after: Any

@@ -1,9 +1,8 @@
 """Every key that a settings model takes, at any depth."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, get_args, get_origin
+from typing import Any, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -11,8 +10,7 @@ from pydantic.fields import FieldInfo
 ANY_NAME, ANY_INDEX = "NAME", "N"
 
 
-@dataclass(frozen=True)
-class Key:
+class Key(NamedTuple):
     path: tuple[str, ...]  # such as ("pools", ANY_NAME, "maxSize")
     field: FieldInfo
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from traceback import extract_stack
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
 from pydantic import (
     BaseModel,
@@ -31,8 +31,7 @@ MAX_CHOICES = 30
 MAX_MESSAGE_LENGTH = 2500
 
 
-@dataclass(frozen=True)
-class SettingError:
+class SettingError(NamedTuple):
     path: tuple[str, ...]
     message: str
 

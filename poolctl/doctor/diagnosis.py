@@ -1,7 +1,6 @@
 """What keeps a cluster's pools from scaling and its pods from starting, and where it has drifted."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 
 from capacity.pool_state import WORKING_CLUSTER, WORKING_POOL, PoolState
 from capacity.scaleway.names import quota_name
@@ -218,7 +217,7 @@ def _drift(
     )
     # The version is compared as the file writes it, and shown as it runs.
     shown = [
-        replace(each, before=cluster.version) if each.key == "version" else each
+        each._replace(before=cluster.version) if each.key == "version" else each
         for each in differences
     ]
     yield from _differing(None, shown)

@@ -44,7 +44,7 @@ class Options:
         self, fields: Iterable[Field], before: Values, declared: Values, replaces: Effect
     ) -> Iterator[Difference]:
         for each in compare(fields, before, self.outcome(before, declared)):
-            yield replace(each, effect=replaces) if each.key in self.replacing else each
+            yield each._replace(effect=replaces) if each.key in self.replacing else each
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ They pass only if it is shown to have no node to lose.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from capacity.pool_state import PoolState
 from capacity.scaleway.names import satisfies
@@ -23,8 +23,7 @@ RETRY = "try again when the API answers"
 MAX_NAMED_NODES = 10
 
 
-@dataclass(frozen=True)
-class Disruption:
+class Disruption(NamedTuple):
     what: str  # a sentence
     key: str
     fixes: Sequence[str] = ()  # besides waiting, and allowing it

@@ -1,15 +1,13 @@
 """The kinds of pool. A kind supplies defaults and is no part of a pool's identity."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from capacity.scaleway.names import family_has_gpus
 
 KindName = Literal["platform", "h100", "l40s", "compile-cpu", "high-memory", "gpu", "cpu"]
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     default_type: str | None
     family: str = ""  # how its types' names begin
     gpu: bool = False

@@ -9,7 +9,6 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -70,7 +69,7 @@ def cron_jobs(pool: str, windows: Sequence[Window], taints: Sequence[Taint]) -> 
         }
         cron_job = manifest("batch/v1", "CronJob", f"{name}-{number}", NAMESPACE, spec=spec)
         cron_job["metadata"]["labels"][WARM_LABEL] = pool
-        cron_job["metadata"]["annotations"][WINDOW] = json.dumps(asdict(window))
+        cron_job["metadata"]["annotations"][WINDOW] = json.dumps(window._asdict())
         yield cron_job
 
 
