@@ -2,6 +2,8 @@
 
 import re
 
+_RANDOM_SUFFIX = re.compile(r"[-_]?[0-9a-f]{4,}")
+
 
 def logical_name(urn: str) -> str:
     return urn.split("::", 3)[-1]
@@ -16,4 +18,5 @@ def parent_type(urn: str) -> str:
 def lasting_name(name: str, urn: str | None) -> str:
     """The logical name, if Pulumi's auto-naming made `name` by adding random digits to it."""
     logical = logical_name(urn) if urn else name
-    return logical if re.fullmatch(rf".*{re.escape(logical)}[-_]?[0-9a-f]{{4,}}", name) else name
+    ends = (at for at in range(len(name)) if name.endswith(logical, 0, at))
+    return logical if any(_RANDOM_SUFFIX.fullmatch(name, at) for at in ends) else name
