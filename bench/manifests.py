@@ -11,7 +11,7 @@ from bench.measure import Result, process
 from poolctl.sandbox.cloud import Cloud, serve
 
 WORKLOADS = 1000
-RUNS = 3
+RUNS = 7
 WORKLOAD = """---
 apiVersion: {api}
 kind: {kind}
