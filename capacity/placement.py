@@ -60,14 +60,14 @@ def why_not(pod: Pod, node: NodeTemplate, volumes: Iterable[VolumePlace] = ()) -
     return [
         *_unmet(pod.selector, node),
         *_unmet_affinity(pod.affinity, node),
-        *_missing_topology(pod, node),
+        *(_missing_topology(pod, node) if pod.spread or pod.beside else ()),
         *_unreachable(volumes, node),
         *_untolerated(pod, node),
         *_unmet_requests(pod, node),
         *_taken_ports(pod, node),
-        *_unserved_claims(pod, node),
+        *(_unserved_claims(pod, node) if pod.claimed_gpus else ()),
         *([is_too_low] if is_too_low else []),
-        *_unreadable(pod),
+        *(_unreadable(pod) if pod.unknown else ()),
     ]
 
 
@@ -300,8 +300,6 @@ def _unserved_claims(pod: Pod, node: NodeTemplate) -> Iterator[Reason]:
         text = f"claims {counted(pod.claimed_gpus, 'GPU')} through DRA, and {fact}"
         return Reason("claim", GPU, text, fix, certain)
 
-    if not pod.claimed_gpus:
-        return
     by_request = f"request {GPU}: {pod.claimed_gpus} in place of the claim"
     if node.dra_gpus == 0:
         other = "select a pool with gpuAccess: dra and minSize: 1"

@@ -165,10 +165,11 @@ class Packing:
                 pool, nodes = each.candidate, self._of(each.candidate)
                 if not grows:
                     self._nodes[pool], left = _fill(nodes, each.pod, pods)
+                elif (spare := each.most_nodes - self.size(pool)) <= 0:
+                    continue
                 else:
                     wanted = nodes_for(each, pods)
-                    more = max(min(wanted, each.most_nodes - self.size(pool)), 0)
-                    added, left = _fill([(offers(each.node), more)], each.pod, pods)
+                    added, left = _fill([(offers(each.node), min(wanted, spare))], each.pod, pods)
                     self._nodes[pool] = nodes + added
                 taken[pool] += pods - left
                 pods = left

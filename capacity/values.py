@@ -15,12 +15,14 @@ class Unknown(Enum):
 # A value that the engine will know only during `up`.
 UNKNOWN: Final = Unknown.UNKNOWN
 
-# A value that Argo, Tekton or a shell fills in later.
-_PLACEHOLDER = re.compile(r"\{\{|\$[({]|^\$[A-Za-z_]")
+_VARIABLE = re.compile(r"\$[({]|^\$[A-Za-z_]")
 
 
 def is_unknown(value: Any) -> bool:
-    return value is UNKNOWN or (isinstance(value, str) and bool(_PLACEHOLDER.search(value)))
+    """Also for a value that Argo, Tekton or a shell fills in later."""
+    if not isinstance(value, str):
+        return value is UNKNOWN
+    return "{{" in value or ("$" in value and bool(_VARIABLE.search(value)))
 
 
 def dig(value: Any, *path: str | int) -> Any:

@@ -54,8 +54,8 @@ def check_gpu_availability() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    # Collecting garbage while modules load, and again on exit, is a fifth of a short run.
-    gc.set_threshold(100_000)
+    # A command keeps nearly all that it builds, and to look for garbage in that is a fifth of its run.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     try:
         with guarded_streams():
