@@ -54,8 +54,9 @@ def check_gpu_availability() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    # A command keeps nearly all that it builds, and to look for garbage in that is a fifth of its run.
-    gc.set_threshold(1_000_000)
+    # Collecting garbage while modules load, and again on exit, is a fifth of a short run. `check`
+    # also keeps all that it reads, whereas a command that polls has old sockets to let go of.
+    gc.set_threshold(1_000_000 if arguments[:1] == ["check"] else 100_000)
     atexit.register(gc.freeze)
     try:
         with guarded_streams():

@@ -1,5 +1,6 @@
 """`poolctl verify`: start a pod on each pool, and compare its node with what was assumed."""
 
+import gc
 import math
 import os
 import signal
@@ -119,6 +120,7 @@ def _run(
             _remove([trial for trial in waiting if not trial.is_open], launcher)
             lines = [printable(f"{trial.name}: {trial.progress}") for trial in trials]
             status.update(Text("\n".join(["Ctrl-C removes the pods.", *lines])))
+            gc.collect()  # poolctl collects rarely, and an old look holds sockets.
             time.sleep(POLL_SECONDS if not signals and any(x.is_open for x in trials) else 0)
     for trial in (trial for trial in trials if trial.is_open):
         trial.fail(FAILED, "interrupted", "The run was stopped.", "run this again")
