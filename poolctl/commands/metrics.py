@@ -1,9 +1,9 @@
 """`poolctl metrics`: print Prometheus metrics once, or serve them."""
 
 import math
+import os
 import re
 import signal
-import sys
 from importlib.resources import files
 from typing import Annotated
 
@@ -85,9 +85,10 @@ def _serve(registry: CollectorRegistry, host: str, port: int) -> None:
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", "that is no host's name")
         raise UserError(f"Cannot listen on {host}:{port}: {cause}. Change --listen.") from None
-    # The first process of a container is deaf to a signal that it does not handle.
+    # The first process of a container is deaf to a signal that it does not handle. Python would
+    # drop the exception of `sys.exit` if the signal came in a finalizer.
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: sys.exit(0))
+        signal.signal(number, lambda *_: os._exit(0))
     shown = f"[{host}]" if ":" in host else host
     note(f"Serving metrics at http://{shown}:{server.server_port}/metrics")
 

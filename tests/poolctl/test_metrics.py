@@ -102,6 +102,26 @@ def test_the_server_says_0_while_the_api_fails_or_hangs_and_then_recovers(api):
         until(lambda: shows(1))
 
 
+SIGNAL_IN_A_FINALIZER = """
+import gc, signal
+from poolctl import main
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.{name})
+
+gc.collect = Garbage
+main.main()
+"""
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_signal_that_comes_during_garbage_collection_stops_the_server(api, name):
+    program = [sys.executable, "-c", SIGNAL_IN_A_FINALIZER.format(name=name)]
+    result = subprocess.run([*program, "metrics", "--listen", ":0"], cwd=ROOT, capture_output=True, timeout=60)
+    assert (result.returncode, b"Traceback" in result.stderr) == (0, False)
+
+
 def test_an_error_that_is_not_ours_gives_0_and_is_not_quoted(api, monkeypatch, capsys):
     monkeypatch.setattr(exporter, "pool_samples", Mock(side_effect=ValueError("hunter2")))
     monkeypatch.setattr(exporter, "time", Mock(sleep=Mock(side_effect=[None, KeyboardInterrupt])))
