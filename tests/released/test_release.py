@@ -40,20 +40,22 @@ def test_a_released_state_changes_only_in_its_admission_policies_under_the_relea
     }
 
 
-def changes(result):
+def unchanged(box, *command):
     """The state is from Pulumi 3.125. Later engines move a provider's download address, whatever the program."""
-    steps = re.findall(r"^ (?:\+|-|~|\+-|\+\+|--) +\w+:.*", result.output, re.MULTILINE)
-    return [step for step in steps if not re.search(r"providers:scaleway own .*\[diff: -pluginDownloadURL\]", step)]
+    result = box.pulumi(*command, "--expect-no-changes", packs=False)
+    if re.search(r"providers:scaleway own .*\[diff: -pluginDownloadURL\]", result.output):
+        assert re.search(r"Resources:\s+~ 1 (to update|updated)\s+64 unchanged", result.output), result.output
+        box.pulumi("up", packs=False)
+        result = box.pulumi(*command, "--expect-no-changes", packs=False)
+    assert (result.returncode, "65 unchanged" in result.output, box.api.writes) == (0, True, []), result.output
+    return result.output
 
 
 def test_a_stack_and_a_program_of_the_second_release_are_unchanged(tmp_path):
     """`main()` beside a cluster of bare components, whose pools missed its provider. One of them is busy."""
     copy = shutil.copytree(HERE / "second", tmp_path, dirs_exist_ok=True)
     with Box(copy / "sandbox", copy / "project", stack="wide", control_plane=False) as box:
-        result = box.pulumi("up", packs=False)
-        assert (result.returncode, changes(result), box.api.writes) == (0, [], []), result.output
-        assert re.search(r"\b65 unchanged|1 updated\s+64 unchanged", result.output)
-        assert "Pool busy stays with the default provider" in result.output
+        assert "Pool busy stays with the default provider" in unchanged(box, "up")
 
 
 def test_a_bare_pool_that_a_release_made_in_spite_of_enabled_false_stays(tmp_path):
@@ -62,6 +64,4 @@ def test_a_bare_pool_that_a_release_made_in_spite_of_enabled_false_stays(tmp_pat
     program.write_text(program.read_text().replace("size=0)", "size=0, enabled=False)"))
     with Box(copy / "sandbox", copy / "project", stack="wide", control_plane=False) as box:
         for command in (["up", "--skip-preview"], ["preview"]):
-            result = box.pulumi(*command, packs=False)
-            assert (result.returncode, changes(result)) == (0, []), result.output
-            assert "Pool none stays, although" in result.output
+            assert "Pool none stays, although" in unchanged(box, *command)
